@@ -1,0 +1,1 @@
+"""Brokers turn intents into order events."""

@@ -1,0 +1,1 @@
+"""What the operator chooses: the home folder, settings, environment and playbooks."""

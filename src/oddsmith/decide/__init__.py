@@ -1,0 +1,1 @@
+"""Every decision about money, as pure functions of the values in `domain`."""

@@ -1,0 +1,1 @@
+"""Immutable values: money, markets, books, fees, forecasts, orders, portfolios and refusals. No I/O."""

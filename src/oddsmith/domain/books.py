@@ -1,0 +1,128 @@
+"""Order books. A book is kept in YES terms; a NO order is its mirror image at one minus the price."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import Self
+
+from msgspec import Struct
+
+from oddsmith.domain.money import ONE, ZERO, total
+
+
+class Side(StrEnum):
+    YES = "yes"
+    NO = "no"
+
+    @property
+    def other(self) -> "Side":
+        return Side.NO if self is Side.YES else Side.YES
+
+    def of(self, yes_value: Decimal) -> Decimal:
+        """A YES price, probability or payout in this side's terms. It is its own inverse."""
+        return yes_value if self is Side.YES else ONE - yes_value
+
+
+class Level(Struct, frozen=True, array_like=True):
+    price: Decimal
+    contracts: Decimal
+
+
+class Touch(Struct, frozen=True):
+    """The best YES bid and ask of a two-sided, uncrossed book."""
+
+    bid: Decimal
+    ask: Decimal
+
+    @property
+    def mid(self) -> Decimal:
+        return (self.bid + self.ask) / 2
+
+    @property
+    def spread(self) -> Decimal:
+        return self.ask - self.bid
+
+
+class Book(Struct, frozen=True):
+    yes_bids: tuple[Level, ...]
+    no_bids: tuple[Level, ...]
+    seen_at: datetime
+
+    @classmethod
+    def from_bids(cls, *, yes: Iterable[Level], no: Iterable[Level], seen_at: datetime) -> Self:
+        """Build a book from levels in any order. An impossible level raises ValueError."""
+        return cls(_best_first(yes), _best_first(no), seen_at)
+
+    def bids(self, side: Side) -> tuple[Level, ...]:
+        """What selling `side` pays, best first."""
+        return self.yes_bids if side is Side.YES else self.no_bids
+
+    def asks(self, side: Side) -> tuple[Level, ...]:
+        """What buying `side` costs, best first."""
+        return tuple(Level(ONE - level.price, level.contracts) for level in self.bids(side.other))
+
+    @property
+    def touch(self) -> Touch | None:
+        if not (self.yes_bids and self.no_bids):
+            return None
+        touch = Touch(self.yes_bids[0].price, ONE - self.no_bids[0].price)
+        return touch if touch.spread > 0 else None
+
+    def tight(self, max_spread: Decimal) -> Touch | None:
+        touch = self.touch
+        return touch if touch and touch.spread <= max_spread else None
+
+    def value(self, side: Side, contracts: Decimal) -> Decimal:
+        """What the bids would pay, before fees. Contracts that nobody bids for count as zero."""
+        return notional(walk(self.bids(side), contracts))
+
+    def without(self, taken: Mapping[Side, Iterable[Level]]) -> "Book":
+        """This book less bids that were already taken."""
+
+        def left(side: Side) -> tuple[Level, ...]:
+            gone = {level.price: level.contracts for level in taken.get(side, ())}
+            rest = (Level(bid.price, bid.contracts - gone.get(bid.price, ZERO)) for bid in self.bids(side))
+            return tuple(level for level in rest if level.contracts > 0)
+
+        return Book(left(Side.YES), left(Side.NO), self.seen_at) if taken else self
+
+
+def walk(levels: Iterable[Level], contracts: Decimal) -> list[Level]:
+    """Take up to `contracts` from the best levels."""
+    taken = []
+    for level in levels:
+        if contracts <= 0:
+            break
+        taken.append(Level(level.price, min(level.contracts, contracts)))
+        contracts -= level.contracts
+    return taken
+
+
+def depth(levels: Iterable[Level]) -> Decimal:
+    return total(level.contracts for level in levels)
+
+
+def notional(levels: Iterable[Level]) -> Decimal:
+    return total(level.price * level.contracts for level in levels)
+
+
+def merged(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """One level a price, highest first."""
+    sizes: defaultdict[Decimal, Decimal] = defaultdict(Decimal)
+    for level in levels:
+        sizes[level.price] += level.contracts
+    return tuple(Level(price, sizes[price]) for price in sorted(sizes, reverse=True) if sizes[price])
+
+
+_MOST_CONTRACTS = Decimal(10) ** 12
+
+
+def _best_first(levels: Iterable[Level]) -> tuple[Level, ...]:
+    levels = list(levels)
+    for level in levels:
+        finite = level.price.is_finite() and level.contracts.is_finite()
+        if not (finite and 0 < level.price < 1 and 0 <= level.contracts < _MOST_CONTRACTS):
+            raise ValueError(f"impossible level: {level.contracts} at {level.price}")
+    return merged(levels)

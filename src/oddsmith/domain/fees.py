@@ -1,0 +1,71 @@
+"""Trading fees. Sizing, previews, scoring and paper fills all call these functions."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from enum import StrEnum
+
+from msgspec import Struct
+
+from oddsmith.domain.books import Level, notional
+from oddsmith.domain.money import MICRO, ONE, ZERO, require_between, round_down, round_up, total
+
+
+class Action(StrEnum):
+    BUY = "buy"
+    SELL = "sell"
+
+
+class Fees(Struct, frozen=True):
+    """fee = contracts x rate x (price x (1 - price)) ^ exponent, then the venue's rounding."""
+
+    taker_rate: Decimal
+    maker_rate: Decimal = ZERO
+    exponent: Decimal = ONE
+    precision: Decimal = MICRO
+    rounds_up: bool = True
+    # Where set, each fill's cash flow is rounded down to this unit, and the order gets whole units of that back.
+    cash_unit: Decimal = ZERO
+
+    def __post_init__(self) -> None:
+        require_between("the fee rate", self.taker_rate, 0, 1)
+        require_between("the fee exponent", self.exponent, 1, 10)
+
+    def per_contract(self, price: Decimal, *, maker: bool = False) -> Decimal:
+        """The unrounded fee. It is the same for YES and NO."""
+        return (self.maker_rate if maker else self.taker_rate) * (price * (ONE - price)) ** self.exponent
+
+    def charged(self, action: Action, fills: Iterable[Level], *, maker: bool = False) -> list[Decimal]:
+        """The fee on each fill of one order."""
+        rounded = round_up if self.rounds_up else round_down
+        fees, overpaid = [], ZERO
+        for fill in fills:
+            fee = rounded(fill.contracts * self.per_contract(fill.price, maker=maker), self.precision)
+            if self.cash_unit:
+                flow = fill.price * fill.contracts * (1 if action is Action.SELL else -1) - fee
+                rounding = flow - round_down(flow, self.cash_unit)
+                fee, overpaid = fee + rounding, overpaid + rounding
+                rebate = round_down(min(overpaid, fee), self.cash_unit)
+                fee, overpaid = fee - rebate, overpaid - rebate
+            fees.append(fee)
+        return fees
+
+    def cost(self, fills: Sequence[Level]) -> Decimal:
+        """What buying these fills in one order costs, fees included."""
+        return notional(fills) + total(self.charged(Action.BUY, fills))
+
+    def most_cost(self, contracts: Decimal, limit: Decimal) -> Decimal:
+        """A bound on the cost of a buy, however it fills at or under `limit`.
+
+        Price plus fee rises with price, so the limit is the worst case. Rounding is allowed for once an order,
+        not once a contract.
+        """
+        return round_up(contracts * (limit + self.per_contract(limit)), MICRO) + self.rounding_allowance
+
+    def affordable(self, budget: Decimal, limit: Decimal) -> Decimal:
+        """The most whole contracts whose `most_cost` fits the budget."""
+        spendable = round_down(budget - self.rounding_allowance, MICRO)
+        return max(ZERO, round_down(spendable / (limit + self.per_contract(limit)), ONE))
+
+    @property
+    def rounding_allowance(self) -> Decimal:
+        return 10 * max(self.cash_unit, self.precision) if self.rounds_up else ZERO

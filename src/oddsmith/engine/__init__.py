@@ -1,0 +1,1 @@
+"""The cycle: scan, research, trade, mark, settle."""

@@ -1,0 +1,1 @@
+"""What the surfaces show, read from the ledger as plain values."""

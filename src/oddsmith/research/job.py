@@ -1,0 +1,64 @@
+"""What research is given and what it gives back. A job is serialisable and names no local file."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Literal, Protocol
+
+from msgspec import Meta, Struct
+
+from oddsmith.domain.books import Touch
+from oddsmith.domain.forecasts import Estimate, Rationale
+from oddsmith.domain.markets import Market
+from oddsmith.domain.refusals import Refusal
+
+
+class Solo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How one researcher works: the `[solo]` table of a playbook."""
+
+    show_price: bool = False
+    runs: Annotated[int, Meta(ge=1, le=9)] = 1  # more than one makes an ensemble
+    searches: Annotated[int, Meta(ge=0, le=20)] = 3
+    page_reads: Annotated[int, Meta(ge=0, le=20)] = 3
+    repairs: Annotated[int, Meta(ge=0, le=3)] = 3
+    max_tokens: Annotated[int, Meta(ge=64, le=64_000)] = 6000  # of each reply
+
+
+class Subject(Struct, frozen=True):
+    market: Market
+    touch: Touch | None
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """One playbook's research on one event."""
+
+    version: str
+    model: str
+    prompt: str
+    solo: Solo
+    at: datetime
+    subjects: tuple[Subject, ...]  # each gets an estimate or a refusal
+    related: tuple[Subject, ...] = ()  # context only: likely twins on other venues, unverified
+
+
+class Finding(Struct, frozen=True):
+    estimate: Estimate
+    rationale: Rationale
+
+
+class Outcome(Struct, frozen=True):
+    findings: tuple[Finding, ...]
+    refusals: tuple[Refusal, ...]
+    documents: dict[str, str]  # transcripts and fetched text, by the SHA-256 that findings name them with
+
+
+class Budget(Protocol):
+    """The one daily dollar budget. Every paid call is reserved before it is sent and settled after."""
+
+    def reserve(self, version: str, dollars: Decimal) -> int | None:
+        """A reservation's id, or None if the call might overspend the day."""
+
+    def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:
+        """Replace a reservation by what the call really cost."""
+
+    def in_flight(self) -> bool:
+        """Whether this process holds reservations whose settling may free some of the budget."""

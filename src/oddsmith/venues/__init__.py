@@ -1,0 +1,1 @@
+"""Adapters that read venues. Venue JSON ends here."""

@@ -1,0 +1,1 @@
+"""Kalshi, through Trade API v2."""

@@ -1,0 +1,1 @@
+"""Polymarket (international), through its public Gamma, CLOB and Data APIs."""
