@@ -1,0 +1,131 @@
+"""A conversation with a model, in which every attempt is reserved before it is sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import httpx2
+import msgspec
+import tenacity
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import ModelConnectionError, ModelHTTPError, ModelQuotaExceededError
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+
+from oddsmith.domain.money import ZERO
+from oddsmith.research.access import Access
+from oddsmith.research.spending import ResearchError, Tab
+from oddsmith.research.tariff import Tariff
+
+Part = UserPromptPart | ToolReturnPart
+
+ATTEMPTS = 3
+REQUEST_SECONDS = 300
+SEARCH_TOKENS = 64_000  # allowed for the results of one search by a provider; neither lets us set a limit
+_PREAMBLE_TOKENS = 1500  # what a provider adds to explain tools to its model
+_FRAMING_TOKENS = 50  # around one part of a message
+_BACKOFF = tenacity.wait_exponential(multiplier=2)
+
+
+@dataclass(frozen=True)
+class PricedModel:
+    model: Model
+    tariff: Tariff
+    access: Access
+
+
+class _AttemptError(ResearchError):
+    def __init__(self, message: str, retry_after: float | None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # None when another try cannot help
+
+
+class Conversation:
+    def __init__(
+        self, priced: PricedModel, tab: Tab, instructions: str, tools: ModelRequestParameters, settings: ModelSettings
+    ) -> None:
+        self._priced = priced
+        self._tab = tab
+        self._instructions = priced.access.redact(instructions)
+        self._tools = tools
+        self._settings = settings | ModelSettings(timeout=REQUEST_SECONDS)
+        self._messages: list[ModelMessage] = []
+        self._log: list[object] = [{"instructions": self._instructions}]
+        schemas = [(tool.description, tool.parameters_json_schema) for tool in tools.tool_defs.values()]
+        # No token is shorter than a byte, so bytes bound the text that the provider has not counted yet.
+        self._most_tokens = _PREAMBLE_TOKENS + len(msgspec.json.encode([self._instructions, schemas]))
+
+    async def say(self, parts: Sequence[Part], *, must_answer: bool = False) -> ModelResponse:
+        """Send the next message. `must_answer` leaves the model only its output tools."""
+        for part in parts:
+            part.content = self._priced.access.redact(str(part.content))
+            self._most_tokens += _FRAMING_TOKENS + len(part.content.encode())
+            self._log.append({part.part_kind: part.content})
+        self._messages.append(ModelRequest(parts, instructions=self._instructions))
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(lambda error: getattr(error, "retry_after", None) is not None),
+            wait=_pause,
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            reraise=True,
+        )
+        settings = self._settings | ModelSettings(tool_choice="none") if must_answer else self._settings
+        response: ModelResponse = await retrying(self._attempt, settings)
+        self._messages.append(response)
+        return response
+
+    def transcript(self) -> str:
+        return self._priced.access.redact(msgspec.json.encode(self._log).decode())
+
+    async def _attempt(self, settings: ModelSettings) -> ModelResponse:
+        tariff, reply_tokens = self._priced.tariff, settings["max_tokens"]
+        searches = len(self._tools.native_tools)
+        # A search makes the provider read the prompt again, with the results.
+        most = tariff.most(self._most_tokens * (1 + searches) + SEARCH_TOKENS * searches, reply_tokens, searches)
+        async with self._tab.charge(most, "search" if searches else "model") as charge:
+            try:
+                response = await model_request(
+                    self._priced.model, self._messages, model_settings=settings, model_request_parameters=self._tools
+                )
+                calls = [{call.tool_name: call.args} for call in response.tool_calls]
+                said = msgspec.json.encode({"model": response.text, "calls": calls, "finish": response.finish_reason})
+            except Exception as error:  # a reply of the wrong shape or encoding can raise anything
+                if _is_unbilled(error):
+                    charge.dollars = ZERO
+                raise _AttemptError(self._describe(error), _retry_after(error)) from None
+            usage = response.usage
+            if usage.input_tokens > 0 and usage.output_tokens > 0:
+                charge.dollars = tariff.cost(usage)
+                self._most_tokens = usage.total_tokens + _FRAMING_TOKENS
+            else:
+                self._most_tokens += reply_tokens
+        self._log.append(msgspec.Raw(said))
+        return response
+
+    def _describe(self, error: Exception) -> str:
+        if not isinstance(error, ModelHTTPError):
+            text = f"the model request failed: {type(error).__name__}: {error}"
+        elif error.status_code == httpx2.codes.UNAUTHORIZED:
+            text = "the provider answered 401: check LLM_API_KEY"  # its own message quotes part of the key
+        else:
+            text = f"the provider answered {error.status_code}: {error.body}"
+        return self._priced.access.redact(text)[:300]
+
+
+def _is_unbilled(error: BaseException | None) -> bool:
+    """Whether the provider clearly refused the request, or never got it."""
+    if isinstance(error, ModelHTTPError):
+        return error.status_code in (503, 529) or (error.status_code < 500 and error.status_code != 408)
+    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return True
+    return error is not None and _is_unbilled(error.__cause__)
+
+
+def _retry_after(error: Exception) -> float | None:
+    if isinstance(error, ModelHTTPError) and not isinstance(error, ModelQuotaExceededError):
+        return error.retry_after or 0 if error.status_code in (408, 429) or error.status_code >= 500 else None
+    return 0 if isinstance(error, ModelConnectionError) else None
+
+
+def _pause(attempt: tenacity.RetryCallState) -> float:
+    error = attempt.outcome.exception() if attempt.outcome else None
+    return max(_BACKOFF(attempt), getattr(error, "retry_after", 0))

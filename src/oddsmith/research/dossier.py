@@ -1,0 +1,82 @@
+"""What one run has found: the addresses that it may read and cite, and the text that it received."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from oddsmith.domain.markets import Market
+from oddsmith.research.checks import Citation, Document, Verdict, digest, verify
+from oddsmith.research.dates import is_future, publication_date
+from oddsmith.research.desk import Desk
+from oddsmith.research.pages import PageError, read_page
+from oddsmith.research.search import Hit
+from oddsmith.research.urls import VENUE_DOMAINS, canonical, domain, urls_in
+
+FETCHES = 30  # in one run, whether the model or a check wanted the page
+
+
+class Dossier:
+    def __init__(self, desk: Desk, markets: Iterable[Market], *, show_price: bool) -> None:
+        self.blocked = () if show_price else VENUE_DOMAINS
+        self.received: dict[str, list[Document]] = {}
+        self._desk = desk
+        self._hits: dict[str, Hit] = {}
+        self._fetched: dict[str, Document | PageError] = {}
+        for market in markets:
+            for url in (*market.settlement_sources, *urls_in(market.rules)):
+                if self._allows(url):
+                    self._hits[canonical(url)] = Hit(url)
+                    self.received[canonical(url)] = []
+
+    def admit(self, hit: Hit) -> Document | None:
+        """Take in a search result, unless the researcher must not see it."""
+        document = self._document(hit.url, hit.text, listed=hit.date)
+        if document:
+            self._hits[canonical(hit.url)] = hit
+            self.received.setdefault(canonical(hit.url), []).extend([document] if hit.text else [])
+        return document
+
+    async def read(self, url: str) -> Document:
+        """A known page, fetched at most once so that every quote meets the same text. Raises `PageError`."""
+        key = canonical(url)
+        if key not in self._hits:
+            raise PageError("only an address that search returned or the market names can be read")
+        if key not in self._fetched:
+            if len(self._fetched) >= FETCHES:
+                raise PageError("too many pages have been read")
+            try:
+                # The address as we were given it: the model's spelling could carry data out in a parameter.
+                self._fetched[key] = document = await self._fetch(self._hits[key])
+                self.received[key].append(document)
+            except PageError as error:
+                self._fetched[key] = error
+        if isinstance(fetched := self._fetched[key], PageError):
+            raise fetched
+        return fetched
+
+    async def verify(self, market: Market, rule_quote: str, citations: Sequence[Citation]) -> Verdict:
+        """Check a forecast, fetching any cited page that its search result alone does not bear out."""
+        verdict = verify(market, rule_quote, citations, self.received, self._desk.clock.now())
+        doubtful = [source.url for source in verdict.sources if source.problem]
+        for url in doubtful:
+            with suppress(PageError):
+                await self.read(url)
+        return verify(market, rule_quote, citations, self.received, self._desk.clock.now()) if doubtful else verdict
+
+    def texts(self) -> dict[str, str]:
+        return {digest(document.text): document.text for documents in self.received.values() for document in documents}
+
+    async def _fetch(self, hit: Hit) -> Document:
+        page = await read_page(self._desk.pages, hit.url)
+        document = self._document(page.url, page.text, listed=hit.date, metadata=page.date)
+        if document is None:
+            raise PageError("it is withheld, being on a venue's site or dated in the future")
+        return document
+
+    def _document(self, url: str, text: str, *, listed: str, metadata: str = "") -> Document | None:
+        now, redact = self._desk.clock.now(), self._desk.access.redact
+        published = publication_date(url, now, listed=listed, metadata=metadata)
+        allowed = self._allows(url) and not is_future(published, now)
+        return Document(redact(url), redact(text), published) if allowed else None
+
+    def _allows(self, url: str) -> bool:
+        return bool(canonical(url)) and domain(url) not in self.blocked

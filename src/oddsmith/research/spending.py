@@ -1,0 +1,90 @@
+"""One run's use of the daily budget and of its own time."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from oddsmith.domain.money import plain
+from oddsmith.domain.refusals import Reason
+from oddsmith.research.job import Budget
+
+DEADLINE_SECONDS = 900
+_WAIT_SECONDS = 300
+
+
+class ResearchError(Exception):
+    """Research cannot go on. The message holds no secret."""
+
+    reason = Reason.FORECAST_FAILED
+
+
+class OutOfBudgetError(ResearchError):
+    reason = Reason.RESEARCH_BUDGET
+
+
+@dataclass
+class Charge:
+    dollars: Decimal
+
+
+class Tab:
+    """Pays for a run's calls, one after another.
+
+    Once the budget is short, runs take turns and each keeps its turn until it ends. Side by side they would spend the
+    last dollar on many half-finished forecasts.
+    """
+
+    def __init__(self, budget: Budget, version: str, turn: asyncio.Lock, deadline: asyncio.Timeout) -> None:
+        self._budget = budget
+        self._version = version
+        self._turn = turn
+        self._deadline = deadline
+        self._has_turn = False
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, budget: Budget, version: str, turn: asyncio.Lock) -> AsyncIterator["Tab"]:
+        tab = cls(budget, version, turn, asyncio.timeout(DEADLINE_SECONDS))
+        try:
+            async with tab._deadline:
+                yield tab
+        except TimeoutError:
+            raise ResearchError(f"research took more than {DEADLINE_SECONDS} s") from None
+        finally:
+            if tab._has_turn:
+                turn.release()
+
+    @asynccontextmanager
+    async def charge(self, most: Decimal, service: Literal["model", "search"]) -> AsyncIterator[Charge]:
+        """Reserve `most`. All of it is spent unless the caller learns better and corrects the charge."""
+        reservation = await self._reserve(most)
+        charge = Charge(most)
+        try:
+            yield charge
+        finally:
+            self._budget.settle(reservation, charge.dollars, service)
+
+    async def _reserve(self, most: Decimal) -> int:
+        if self._turn.locked():
+            await self._take_turn()
+        for _ in range(_WAIT_SECONDS):
+            if (reservation := self._budget.reserve(self._version, most)) is not None:
+                return reservation
+            if not self._budget.in_flight():
+                break
+            await self._take_turn()
+            await asyncio.sleep(1)
+        raise OutOfBudgetError(f"the next call may cost ${plain(most)}, more than is left of the day's budget")
+
+    async def _take_turn(self) -> None:
+        if self._has_turn:
+            return
+        # The deadline stands still in the queue, where each run ahead has a deadline of its own.
+        loop = asyncio.get_running_loop()
+        left = (self._deadline.when() or 0) - loop.time()
+        self._deadline.reschedule(None)
+        self._has_turn = await self._turn.acquire()
+        self._deadline.reschedule(loop.time() + left)

@@ -1,0 +1,117 @@
+"""Simulated forecasters of known skill. Like real models they search, read, cite, and sometimes slip."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from random import Random
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+
+from oddsmith.sandbox.world import Skill, World
+
+Opinion = Callable[[str], float]
+
+MODELS: dict[str, Skill] = {f"sim-{skill}": skill for skill in get_args(Skill)}
+READS_A_PAGE = 0.2
+INVENTS_A_QUOTE = 0.06
+IS_CUT_OFF = 0.02
+_NOTE = re.compile(r'(\S+) says: "(.+)"')
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A request, whatever protocol carried it."""
+
+    model: str
+    brief: str  # the first user message
+    tools: frozenset[str]  # those that may be called now
+    results: tuple[str, ...]  # of the tool calls so far
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any]
+    cut_off: bool = False
+
+
+class _Market(Struct):
+    id: str
+    rules: str
+    settlement_sources: list[str] = []
+
+
+class _Brief(Struct):
+    now: str
+    event: str
+    markets: list[_Market]
+
+
+class _Page(Struct):
+    url: str = ""
+    text: str = ""
+    date: str | None = None
+
+
+class _Result(_Page):
+    results: list[_Page] | None = None
+    notes: str = ""
+    faults: dict[str, str] | None = None
+
+
+def note(url: str, passage: str) -> str:
+    """How a simulated model reports one result of its provider's search."""
+    return f'{url} says: "{passage}"\n'
+
+
+def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> Call:
+    """What the forecaster does next. A prompt that is no research brief raises `msgspec.MsgspecError`."""
+    brief = msgspec.json.decode(prompt.brief, type=_Brief)
+    results = [msgspec.json.decode(result, type=_Result) for result in prompt.results]
+    random = Random(repr((world.seed, prompt.model, brief.now, brief.event)))
+    reads, invents, cut_off = (random.random() < share for share in (READS_A_PAGE, INVENTS_A_QUOTE, IS_CUT_OFF))
+    searched = "search" in prompt.tools
+    if searched and not results:
+        return Call("search", {"query": brief.event})
+
+    pages = _pages(results)
+    unread = [url for market in brief.markets for url in market.settlement_sources] + [page.url for page in pages]
+    if "read_page" in prompt.tools and unread and len(results) == searched and (reads or not pages):
+        return Call("read_page", {"url": random.choice(unread)})
+
+    faults = results[-1].faults if results else None
+    sources = [{"url": page.url, "quote": page.text.partition("\n")[0], "date": page.date} for page in pages[:2]]
+    if invents and not any(result.faults for result in results):
+        sources = [source | {"quote": "Officials privately called the outcome certain."} for source in sources]
+    forecasts = [
+        {
+            "market": market.id,
+            "rule_quote": market.rules[:160],
+            "sources": sources,
+            "thesis": f"A simulated opinion from {prompt.model}, which shows nothing about real forecasting.",
+            "probability": round(_belief(market.id, MODELS[prompt.model], world, now, opinion), 3),
+        }
+        for market in brief.markets
+        if faults is None or market.id in faults
+    ]
+    return Call("submit", {"forecasts": forecasts}, cut_off)
+
+
+def _belief(market: str, skill: Skill, world: World, now: datetime, opinion: Opinion | None) -> float:
+    if contract := world.contract(market, now):
+        return world.opinion(contract, skill, now)
+    return opinion(market) if opinion else Random(repr((world.seed, market))).uniform(0.05, 0.95)
+
+
+def _pages(results: list[_Result]) -> list[_Page]:
+    """All that can be quoted, the latest first."""
+    pages: dict[str, _Page] = {}
+    for result in reversed(results):
+        noted = dict(_NOTE.findall(result.notes))
+        for page in result.results or [result]:
+            if text := page.text or noted.get(page.url):
+                pages.setdefault(page.url, _Page(page.url, text, page.date))
+    return list(pages.values())
