@@ -3,12 +3,14 @@
 import asyncio
 import selectors
 from collections.abc import Callable
+from contextvars import Context
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from oddsmith.clock import Clock
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 
 class SimulatedClock(Clock):
@@ -34,8 +36,7 @@ class _SkippingSelector(selectors.SelectSelector):
         if timeout is None:
             return super().select(None)
         if timeout > 0:
-            # At least a microsecond, or a wait smaller than the float can hold would never end.
-            self._clock.elapsed += max(timeout, 1e-6)
+            self._clock.elapsed += timeout
         return super().select(0)
 
 
@@ -47,7 +48,13 @@ class _Loop(asyncio.SelectorEventLoop):
     def time(self) -> float:
         return self._clock.elapsed
 
-    def run_in_executor(self, executor: Any, func: Callable[..., T], *args: Any) -> asyncio.Future[T]:  # type: ignore[override]
+    def call_at(
+        self, when: float, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
+    ) -> asyncio.TimerHandle:
+        # A rate limiter can ask for a wait too short for the float to hold, again and again.
+        return super().call_at(max(when, self.time() + 1e-6), callback, *args, context=context)
+
+    def run_in_executor(self, executor: Any, func: Callable[[*Args], T], *args: *Args) -> asyncio.Future[T]:
         """Run inline: time must not skip while a thread works, and a seed must always give the same history."""
         future: asyncio.Future[T] = self.create_future()
         try:

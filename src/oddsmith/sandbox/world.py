@@ -22,10 +22,11 @@ Skill = Literal["none", "modest", "strong"]
 
 START = datetime(2030, 1, 1, 12, tzinfo=UTC)
 EVENTS_A_DAY = 22
-_FIRST_DAY = START - timedelta(days=30, hours=12)
+_FIRST_DAY = datetime(2020, 1, 1, tzinfo=UTC)  # long enough ago to serve in real time too
 _LIVES_IN_DAYS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 5, 6, 9, 14, 28)
 _STEPS = 24
-_SKILLS: dict[Skill, tuple[float, float]] = {"none": (0.0, 0.55), "modest": (0.4, 0.4), "strong": (0.65, 0.65)}
+# How well its glimpse really correlates with the rest of the walk, and how well it believes that it does.
+_SKILLS: dict[Skill, tuple[float, float]] = {"none": (0.0, 0.65), "modest": (0.35, 0.35), "strong": (0.6, 0.6)}
 _LONGSHOT_BIAS = 1.1  # prices lean toward the middle, as real ones do
 
 
@@ -192,6 +193,12 @@ class World:
             return [], []
         return self._book(contract.event.number, contract.index, venue, contract.event.step(now))
 
+    def times(self, contract: Contract, start: int, end: int, period: int, now: datetime) -> range:
+        """The ends of the periods, in epoch seconds, for which it has a history."""
+        first = max(start, int(contract.event.opens_at.timestamp()))
+        last = min(end, int(now.timestamp()), int(contract.event.closes_at.timestamp()) - 1)
+        return range(first + -first % period, last + 1, period)
+
     def opinion(self, contract: Contract, skill: Skill, now: datetime) -> float:
         """What a forecaster of this skill believes."""
         event, step = contract.event, contract.event.step(now)
@@ -236,19 +243,25 @@ class World:
     def _book_at_step(self, number: int, index: int, venue: str, step: int) -> tuple[list[Level], list[Level]]:
         event = self._day(number // 100)[number % 100]
         random = self._random("book", number, index, venue, step)
-        chance = min(0.999, max(0.001, Contract(event, index).chance(event.walk[step], math.sqrt(1 - step / _STEPS))))
+        chances = [each.chance(event.walk[step], math.sqrt(1 - step / _STEPS)) for each in event.contracts]
+        weights = [chance ** (1 / _LONGSHOT_BIAS) for chance in chances]
+        against = sum(weights) - weights[index] if event.exclusive else (1 - chances[index]) ** (1 / _LONGSHOT_BIAS)
         # Now and then a quote is far off, which makes baskets and contradictory ladders.
-        error = random.gauss(0, 0.7 if random.random() < 0.02 else 0.04)
-        fair = 100 / (1 + math.exp(-math.log(chance / (1 - chance)) / _LONGSHOT_BIAS - error))
+        weight = weights[index] * math.exp(random.gauss(0, 0.6 if random.random() < 0.02 else 0.04))
+        fair = 100 * weight / (weight + against)
         spread = random.choices((1, 2, 3, 5, 14), (30, 35, 20, 8, 7))[0]
         bid = round(fair - spread / 2)
 
         def levels(best: int) -> list[Level]:
             cents = (cent for cent in range(best, best - 4, -1) if 0 < cent < 100)
-            return [Level(cent * CENT, round(random.lognormvariate(10.2, 0.8)) * CENT) for cent in cents]
+            return [Level(cent * CENT, round(random.lognormvariate(9.6, 0.6)) * CENT) for cent in cents]
 
         return levels(bid), levels(100 - bid - spread)
 
 
 def _to_reading(deviations: float) -> float:
     return 1000 + 100 * deviations
+
+
+def topic_of_series(ticker: str) -> Topic | None:
+    return next((topic for topic in _TOPICS if ticker.startswith(f"SIM{topic.code}")), None)

@@ -78,7 +78,8 @@ class Service:
             async with asyncio.timeout(DEADLINE_SECONDS):
                 reply: Reply = await retrying(self._attempt, path, query, body)
         except TimeoutError:
-            raise ServiceError(f"{self.name} {path} gave no answer within {DEADLINE_SECONDS} s") from None
+            message = f"{self.name} {path} gave no answer within {DEADLINE_SECONDS} s"
+            raise ServiceError(message, retry_after=0) from None
         return reply
 
     async def find(self, path: str, query: Query | None = None) -> Reply | None:

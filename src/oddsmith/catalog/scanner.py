@@ -1,0 +1,164 @@
+"""Which markets are worth a look: tradable ones that settle soon and that few people watch."""
+
+import math
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
+
+from oddsmith.catalog.store import Catalog
+from oddsmith.decide.rules import ScanRules
+from oddsmith.domain.books import Book, Touch
+from oddsmith.domain.markets import venue_of
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.venues.hub import Venues
+from oddsmith.venues.protocol import Listing
+
+PASSED = "passed"
+_BOOK_ROUNDS = 6
+_BOOKS_A_ROUND = 100
+
+# Written once, in SQL, and applied both to a listing's quotes and to the real book. The margins absorb float error.
+_BOOK_TESTS = f"""
+    WHEN yes_bid IS NULL OR yes_ask IS NULL OR yes_bid >= yes_ask THEN '{Reason.NO_TWO_SIDED_BOOK}'
+    WHEN yes_ask - yes_bid > :max_spread + 1e-9 THEN '{Reason.WIDE_SPREAD}'
+    WHEN min(yes_ask * ask_size, (1 - yes_bid) * bid_size) < :touch_dollars - 1e-9 THEN '{Reason.THIN_TOUCH}'
+"""
+_VERDICT = f"""CASE
+    WHEN NOT open THEN '{Reason.NOT_OPEN}'
+    {_BOOK_TESTS}
+    WHEN settles_at IS NULL OR settles_at NOT BETWEEN :earliest AND :latest THEN '{Reason.OUTSIDE_HORIZON}'
+    WHEN price_bet AND NOT :price_bets THEN '{Reason.PRICE_BET}'
+    WHEN starts_at <= :now AND NOT :in_play THEN '{Reason.IN_PLAY}'
+    ELSE '{PASSED}'
+END"""
+
+
+@dataclass(frozen=True)
+class Search:
+    words: Sequence[str] = ()  # all must appear in the market's id or question, or its event's title
+    category: str | None = None  # or tag
+    max_days: float | None = None
+
+
+class Ranked(NamedTuple):
+    score: float
+    window: int
+    days: float
+    listing: Listing
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A ranked market whose real book passed too."""
+
+    ranked: Ranked
+    touch: Touch
+
+
+class Scanner:
+    def __init__(self, catalogs: Sequence[Catalog], rules: ScanRules, now: datetime) -> None:
+        self.catalogs = catalogs
+        self._rules = rules
+        self._now = now.timestamp()
+        self._values: dict[str, Any] = {
+            "now": self._now,
+            "earliest": self._now + 3600 * rules.window_hours[0],
+            "latest": self._now + 3600 * rules.window_hours[-1],
+            **{name: getattr(rules, name) for name in ("max_spread", "touch_dollars", "price_bets", "in_play")},
+        }
+
+    def funnels(self) -> dict[str, dict[str, int]]:
+        """For each venue, its markets counted by the first test that they fail."""
+        sql = f"SELECT {_VERDICT}, count(*) FROM markets GROUP BY 1"
+        return {
+            catalog.venue: {Reason.MALFORMED.value: catalog.malformed, **dict(catalog.query(sql, self._values))}
+            for catalog in self.catalogs
+        }
+
+    def verdict(self, market: str) -> str | None:
+        sql = f"SELECT {_VERDICT} FROM markets WHERE market = :market"
+        rows = (row for catalog in self.catalogs for row in catalog.query(sql, {**self._values, "market": market}))
+        return next((str(row[0]) for row in rows), None)
+
+    def ranked(self, search: Search | None = None) -> list[Ranked]:
+        """Every market that passes on its listing, best first."""
+        where, values = _narrowed(search or Search(), self._now)
+        rules, edges, found = self._rules, self._rules.window_hours[1:-1], []
+        for catalog in self.catalogs:
+            for listing in catalog.listings(f"{_VERDICT} = '{PASSED}' {where}", self._values | values):
+                days = ((listing.settles_at or 0) - self._now) / 86400
+                attention = 1 / (1 + math.log10(1 + listing.volume_24h / rules.attention_volume))
+                found.append(
+                    Ranked(attention / max(days, rules.least_days), bisect_left(edges, days * 24), days, listing)
+                )
+        found.sort(key=lambda each: -each.score)
+        return found
+
+    async def confirm(
+        self, ranked: Iterable[Ranked], venues: Venues, wanted: int
+    ) -> tuple[list[Candidate], Counter[str]]:
+        """The first `wanted` whose real books pass, and why the others failed. Listed quotes trail the book."""
+        waiting, candidates = iter(ranked), list[Candidate]()
+        refused: Counter[str] = Counter()
+        for _ in range(_BOOK_ROUNDS):
+            missing = wanted - len(candidates)
+            answering = (each for each in waiting if not venues.resting(venue_of(each.listing.market)))
+            batch = list(islice(answering, max(missing, _BOOKS_A_ROUND))) if missing > 0 else []
+            books = await venues.books(each.listing.market for each in batch)
+            for each in batch:
+                book = books[each.listing.market]
+                verdict = book.reason if isinstance(book, Refusal) else self.book_verdict(book)
+                if verdict == PASSED and isinstance(book, Book) and book.touch:
+                    candidates.append(Candidate(each, book.touch))
+                else:
+                    refused[verdict] += 1
+        return candidates[:wanted], refused
+
+    def requoted(self, ranked: Ranked, book: Book) -> Ranked | None:
+        """The market at its real book's prices, if that book passes."""
+        if book.touch is None or self.book_verdict(book) != PASSED:
+            return None
+        quotes = ranked.listing._replace(yes_bid=float(book.touch.bid), yes_ask=float(book.touch.ask))
+        return ranked._replace(listing=quotes)
+
+    def book_verdict(self, book: Book) -> str:
+        best: dict[str, float | None] = dict.fromkeys(("yes_bid", "yes_ask", "bid_size", "ask_size"))
+        if touch := book.touch:
+            numbers = (touch.bid, touch.ask, book.yes_bids[0].contracts, book.no_bids[0].contracts)
+            best = dict(zip(best, map(float, numbers), strict=True))
+        sql = f"SELECT CASE {_BOOK_TESTS} ELSE '{PASSED}' END FROM (SELECT {', '.join(f':{c} AS {c}' for c in best)})"
+        return str(self.catalogs[0].query(sql, self._values | best)[0][0])
+
+
+def across_windows(ranked: Iterable[Ranked], per_event: int) -> Iterator[Ranked]:
+    """Take turns among the horizon windows, and put an event's markets beyond `per_event` last.
+
+    Score alone would fill any shortlist with a few long ladders that settle today.
+    """
+    windows, overflow = defaultdict[int, list[Ranked]](list), list[Ranked]()
+    counts: defaultdict[str, int] = defaultdict(int)
+    for each in ranked:
+        counts[each.listing.event] += 1
+        (windows[each.window] if counts[each.listing.event] <= per_event else overflow).append(each)
+    turns = zip_longest(*(windows[window] for window in sorted(windows)))
+    return chain(filter(None, chain.from_iterable(turns)), overflow)
+
+
+def _narrowed(search: Search, now: float) -> tuple[str, dict[str, Any]]:
+    tests, values = [], dict[str, Any]()
+    for number, word in enumerate(search.words):
+        values[f"word{number}"] = word
+        has = f"instr(lower({{}}), lower(:word{number}))"
+        in_title = f"event IN (SELECT event FROM events WHERE {has.format('title')})"
+        tests.append(f"({has.format('question')} OR {has.format('market')} OR {in_title})")
+    if search.category:
+        values["tag"] = f"|{search.category.lower()}|"
+        tests.append("event IN (SELECT event FROM events WHERE instr(tags, :tag))")
+    if search.max_days is not None:
+        values["by"] = now + 86400 * search.max_days
+        tests.append("settles_at <= :by")
+    return "".join(f" AND {test}" for test in tests), values

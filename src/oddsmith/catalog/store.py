@@ -1,0 +1,123 @@
+"""One SQLite file for each venue's catalog.
+
+A sweep writes a new file and renames it over the old one. That needs no journal, never blocks a reader, and leaves
+the last catalog whole when it fails. The file is only a cache: deleting it loses nothing.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import AsyncFileLock
+
+from oddsmith.errors import OddsmithError
+from oddsmith.venues.protocol import VENUES, EventListing, Listing, VenueReader
+from oddsmith.venues.transport import ServiceError
+
+_FORMAT = 1
+_SCHEMA = f"""
+    PRAGMA page_size = 32768;
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE events ({", ".join(EventListing._fields)});
+    CREATE TABLE markets ({", ".join(Listing._fields)});
+    CREATE TABLE sweep (at, markets, malformed);
+"""
+
+
+class Catalog:
+    def __init__(self, venue: str, path: Path) -> None:
+        self.venue = venue
+        self._path = path
+        self._connection = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)
+        at, markets, malformed = self.query("SELECT * FROM sweep")[0]
+        self.swept_at = datetime.fromisoformat(at)
+        self.markets: int = markets
+        self.malformed: int = malformed
+
+    def query(self, sql: str, values: Mapping[str, Any] | None = None) -> list[Any]:
+        try:
+            return self._connection.execute(sql, values or {}).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise OddsmithError(f"cannot read {self._path}: {error}; `oddsmith scan` writes it anew") from error
+
+    def listings(self, where: str, values: Mapping[str, Any] | None = None) -> list[Listing]:
+        return list(map(Listing._make, self.query(f"SELECT * FROM markets WHERE {where}", values)))
+
+    def of_events(self, events: Iterable[str]) -> list[Listing]:
+        wanted = list(events)
+        where = "event IN (SELECT value FROM json_each(:events))"
+        return self.listings(where, {"events": json.dumps(wanted)}) if wanted else []
+
+    @cached_property
+    def events(self) -> dict[str, EventListing]:
+        return {row[0]: EventListing._make(row) for row in self.query("SELECT * FROM events")}
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Catalogs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._open: dict[str, Catalog] = {}
+
+    def stored(self, venues: Iterable[str] = VENUES) -> list[Catalog]:
+        """The catalogs that exist, however old."""
+        found = []
+        for venue in venues:
+            if venue not in self._open and self._path(venue).exists():
+                self._open[venue] = Catalog(venue, self._path(venue))
+            if venue in self._open:
+                found.append(self._open[venue])
+        return found
+
+    async def sweep(self, reader: VenueReader, now: datetime, progress: Callable[[int], None]) -> None:
+        path = self._path(reader.name)
+        partial = path.with_suffix(".partial")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        async with AsyncFileLock(path.with_suffix(".lock"), run_in_executor=False):
+            try:
+                partial.unlink(missing_ok=True)
+                with closing(sqlite3.connect(partial)) as connection:
+                    await _write(connection, reader, now, progress)
+                if old := self._open.pop(reader.name, None):
+                    old.close()
+                partial.replace(path)
+            except sqlite3.OperationalError as error:
+                raise OddsmithError(f"cannot write {partial}: {error}") from error
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+    def _path(self, venue: str) -> Path:
+        # The format is in the name, so that a catalog of another release is simply not found.
+        return self._folder / f"{venue}-{_FORMAT}.db"
+
+
+async def _write(
+    connection: sqlite3.Connection, reader: VenueReader, now: datetime, progress: Callable[[int], None]
+) -> None:
+    connection.executescript(_SCHEMA)
+    seen: set[str] = set()
+    markets = malformed = 0
+    async for page in reader.catalog():
+        # A listing that shifts between two requests shows an event twice.
+        events = [event for event in page.events if event.event not in seen]
+        listings = page.markets if len(events) == len(page.events) else [m for m in page.markets if m.event not in seen]
+        seen.update(event.event for event in events)
+        connection.executemany(f"INSERT INTO events VALUES ({', '.join('?' * len(EventListing._fields))})", events)
+        connection.executemany(f"INSERT INTO markets VALUES ({', '.join('?' * len(Listing._fields))})", listings)
+        markets, malformed = markets + len(listings), malformed + page.malformed
+        progress(markets)
+    if not markets and (malformed or seen):
+        raise ServiceError(f"{reader.name} has changed shape: none of the markets that it lists can be read")
+    connection.execute("INSERT INTO sweep VALUES (?, ?, ?)", (now.isoformat(), markets, malformed))
+    connection.commit()

@@ -1,0 +1,66 @@
+"""The command line: a thin surface over `engine` and `reports`.
+
+Commands import what they need when they run, so that `--help` and `status` stay quick.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group
+
+from oddsmith import __version__
+from oddsmith.cli import funds, looking, running
+from oddsmith.errors import InputError, OddsmithError
+
+_INTERRUPTED = 130
+
+app = App(
+    name="oddsmith",
+    help="A prediction-market fund engine: a forecaster gets capital only as fast as it proves an edge.",
+    help_format="plaintext",
+    version=__version__,
+    result_action="return_value",
+)
+_GROUPS = {
+    "Run": (running.run, running.monitor, running.forecast, running.sandbox),
+    "Look": (looking.status, looking.scan, looking.market, looking.preview, looking.why, looking.score, looking.verify),
+    "Manage": (funds.halt, funds.resume, funds.close, funds.init),
+}
+for _order, (_name, _commands) in enumerate(_GROUPS.items()):
+    _group = Group(_name, sort_key=_order)
+    for _place, _command in enumerate(_commands):
+        app.command(_command, group=_group, sort_key=_place)
+funds.fund.group = _group
+app.command(funds.fund)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code."""
+    try:
+        app(list(arguments), exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        return _fail(
+            f"{error}\nSee `oddsmith {' '.join((*(error.command_chain or ()), '--help'))}`.", InputError.exit_code
+        )
+    except OddsmithError as error:
+        return _fail(str(error), error.exit_code)
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _fail(str(error), OddsmithError.exit_code)
+    except KeyboardInterrupt:
+        return _fail("interrupted; the ledger holds all that was finished", _INTERRUPTED)
+    return 0
+
+
+def main() -> None:
+    sys.exit(execute(sys.argv[1:]))
+
+
+def _fail(message: str, code: int) -> int:
+    from oddsmith.cli.output import clean
+
+    print(f"oddsmith: {clean(message)}", file=sys.stderr)
+    return code

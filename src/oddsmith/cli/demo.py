@@ -1,0 +1,77 @@
+"""The sandbox's own commands: living through simulated days, and serving the world on loopback."""
+
+import socket
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from oddsmith.cli.fund_views import show_funds, show_funnel, show_head, show_scores
+from oddsmith.cli.options import Common
+from oddsmith.cli.output import Screen, emit, warn_of_venues
+from oddsmith.clock import Clock
+from oddsmith.errors import OddsmithError
+from oddsmith.reports.funnel import funnel
+from oddsmith.reports.score import scores
+from oddsmith.reports.status import status
+from oddsmith.sandbox.app import application, variables
+from oddsmith.sandbox.rehearsal import live_through, skill_of, stored_seed
+from oddsmith.sandbox.world import World
+
+
+def rehearse(common: Common, days: int, seed: int | None, fund: str | None, venue: str | None) -> None:
+    with common.runtime(seed=seed) as runtime:
+        columns = ("Simulating days", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        with Progress(*columns, console=Console(stderr=True)) as progress:
+            task = progress.add_task("", total=days)
+            cycles = runtime.run(live_through(runtime, days, fund, venue, lambda: progress.advance(task)))
+        after, standing = status(runtime, fund, venue), scores(runtime, fund)
+        work = funnel(runtime, fund, venue, [each.key for each in cycles])
+
+    def skill(playbook: str) -> str:
+        return skill_of(runtime.settings, playbook) if runtime.playbook(playbook).spec.method == "solo" else "-"
+
+    def show(screen: Screen) -> None:
+        screen.line(f"{days} more simulated days of seed {stored_seed(runtime.home)}.")
+        show_funds(screen, after)
+        show_scores(screen, standing, skill)
+        screen.line("The engine is not told the skill: it finds out.", "dim")
+        show_funnel(screen, work, examples=False)
+        held = next((position.market for each in after.funds for position in each.positions), None)
+        suggestions = {
+            "status": "the open positions",
+            **({f"why {held}": "one market's story"} if held else {}),
+            "scan": "the markets worth a look",
+            "run --days 60": "go on",
+        }
+        screen.heading("Try next")
+        for command, purpose in suggestions.items():
+            screen.line(f"  {common.suggest(command)}  # {purpose}")
+        screen.line("  oddsmith run  # paper trading on the real markets; needs no key")
+        screen.line()
+        show_head(screen, after)
+
+    failures = {name: why for each in cycles for name, why in each.failures.items()}
+    emit(common, after, show, days=days, forecasters=standing.forecasters, reasons=work.reasons, venues_down=failures)
+    warn_of_venues(failures)
+
+
+def serve(common: Common, port: int, seed: int) -> None:
+    import uvicorn
+
+    settings = common.settings()
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise OddsmithError(f"cannot listen on port {port}: {error.strerror}") from error
+    # A home of its own, so that simulated forecasts never join a real record.
+    home = common.locate()[0].root / "sandbox-served"
+    pointing = {"ODDSMITH_HOME": str(home), **variables(f"http://127.0.0.1:{port}")}
+
+    def show(screen: Screen) -> None:
+        screen.line("# A simulated world. Save these lines, and pass the file to --env-file.")
+        for name, value in pointing.items():
+            screen.line(f"{name}={value}")
+
+    emit(common, {"variables": pointing}, show)
+    app = application(World(seed), Clock(), settings.sandbox.faults)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,0 +1,172 @@
+"""Funds, standings and funnels as text."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from decimal import Decimal
+
+from rich.text import Text
+
+from oddsmith.cli.output import Cell, Screen, gain
+from oddsmith.domain.money import ZERO, dollars, plain
+from oddsmith.domain.refusals import Reason
+from oddsmith.reports.funnel import Funnel
+from oddsmith.reports.score import Scores
+from oddsmith.reports.status import FundStatus, PositionStatus, Status
+
+_RANK_STYLES = {"promoted": "green", "frozen": "red"}
+_EXAMPLES = 3
+
+
+def show_funds(screen: Screen, status: Status) -> None:
+    screen.heading(f"Funds at {status.at:%Y-%m-%d %H:%M} UTC")
+    rows = [
+        (
+            fund.id,
+            Text("HALTED", "bold red") if fund.halted and not fund.retired_at else "retired" if fund.retired_at else "",
+            fund.mode,
+            *map(dollars, (fund.cash, fund.equity, fund.research_cost)),
+            gain(fund.net_profit, dollars(fund.net_profit)),
+            gain(fund.net_profit, f"{fund.net_profit / fund.bankroll:.1%}"),
+        )
+        for fund in status.funds
+    ]
+    cash = ("(cash)", "", "", "", "", "", dollars(ZERO), "0.0%")
+    screen.table(("fund", "", "mode", ">cash", ">equity", ">model cost", ">net", ">return"), [*rows, cash])
+    for fund in status.funds:
+        if fund.halt_reason and not fund.retired_at:
+            screen.line(f"{fund.id}: halted: {fund.halt_reason}. `oddsmith resume` lets it buy again.", "red")
+        for note in fund.notes:
+            screen.line(f"{fund.id}: {note}", "yellow")
+        if fund.break_even_bankroll:
+            screen.line(
+                f"{fund.id}: at this rate, a bankroll of {dollars(fund.break_even_bankroll)} pays for its models", "dim"
+            )
+
+
+def show_status(screen: Screen, status: Status) -> None:
+    show_funds(screen, status)
+    for fund in status.funds:
+        if fund.positions:
+            _show_positions(screen, fund, status.at)
+    screen.line()
+    screen.line(f"Research today: {dollars(status.spent_today)} of {dollars(status.daily_budget)}", "dim")
+    show_head(screen, status)
+
+
+def show_head(screen: Screen, status: Status) -> None:
+    screen.line(f"Ledger: {status.entries:,} entries, head {status.head}", "dim")
+
+
+def show_scores(
+    screen: Screen, scores: Scores, skill: Callable[[str], str] | None = None, *, versions: bool = False
+) -> None:
+    screen.heading("Standing")
+    rows: list[tuple[Cell, ...]] = [
+        (
+            each.version if versions else each.name,
+            *([skill(each.name)] if skill else []),
+            f"{each.settled_events}/{each.events}",
+            f"{each.brier:.3f}/{each.market_brier:.3f}" if each.brier is not None else "-",
+            f"{each.evidence:.3g}",
+            f"{each.trust:.2f}",
+            f"{each.budget:.0%}",
+            Text(each.status, _RANK_STYLES.get(each.status, "")),
+        )
+        for each in scores.forecasters
+    ]
+    headers = (
+        "playbook",
+        *(["skill"] if skill else []),
+        ">events",
+        ">Brier/mid",
+        ">evidence",
+        ">trust",
+        ">budget",
+        "status",
+    )
+    screen.table(headers, rows)
+    screen.line("Events are settled/all. A Brier score under the mid's beats the market.", "dim")
+    screen.line("Evidence is what a bettor following it would have multiplied its money by.", "dim")
+    for each in scores.forecasters:
+        if each.fixed_in:
+            screen.line(
+                f"{each.name}: the operator has fixed its trust or budget in {', '.join(each.fixed_in)}", "yellow"
+            )
+
+
+def show_earnings(screen: Screen, scores: Scores, *, versions: bool = False) -> None:
+    screen.heading("Earnings and cost")
+    rows = [
+        (
+            each.version if versions else each.name,
+            f"{each.forecasts:,}",
+            f"{each.unscored:,}",
+            gain(each.realised_profit, dollars(each.realised_profit)),
+            dollars(each.research_cost),
+            f"${each.cost_per_event:.3f}" if each.cost_per_event else "-",
+        )
+        for each in scores.forecasters
+    ]
+    screen.table(("playbook", ">scored", ">unscored", ">realised", ">model cost", ">per event"), rows)
+
+
+def show_catalogs(screen: Screen, catalogs: Mapping[str, Mapping[str, int]]) -> None:
+    counts = sum(map(Counter, catalogs.values()), Counter[str]())
+    venues = ", ".join(f"{venue} {sum(each.values()):,}" for venue, each in catalogs.items())
+    dropped = [(f"-{counts[reason]:,}", reason.value) for reason in Reason if counts[reason]]
+    screen.table(
+        (">", "~"),
+        [(f"{counts.total():,}", f"markets listed ({venues})"), *dropped, (f"{counts['passed']:,}", "worth a look")],
+    )
+
+
+def show_funnel(screen: Screen, funnel: Funnel, *, examples: bool) -> None:
+    if funnel.catalogs:
+        screen.heading("Catalog, at the last run")
+        show_catalogs(screen, funnel.catalogs)
+    screen.heading("From forecasts to fills")
+    refusals = [(f"{count:,}", f"refused: {reason}") for reason, count in funnel.reasons.items()]
+    done = [(f"{funnel.orders:,}", "orders"), (f"{funnel.filled_orders:,}", "filled")]
+    screen.table((">", "~"), [(f"{funnel.forecasts:,}", "forecasts"), *refusals, *done])
+    for reason, count in funnel.reasons.items() if examples else ():
+        screen.heading(reason)
+        for row in [row for row in funnel.refusals if row.reason is reason][-_EXAMPLES:]:
+            screen.line("  " + ": ".join(filter(None, (row.fund, row.market, row.detail))))
+        if count > _EXAMPLES:
+            screen.line(f"  and {count - _EXAMPLES} more; --json lists them all", "dim")
+
+
+def _show_positions(screen: Screen, fund: FundStatus, now: datetime) -> None:
+    screen.heading(f"{fund.id}: {len(fund.positions)} open")
+    rows = [
+        (
+            each.market,
+            each.side.upper(),
+            plain(each.contracts),
+            dollars(each.cost),
+            dollars(each.value),
+            Text("stale", "yellow") if each.stale else "",
+            each.question if screen.wide else "",
+        )
+        for each in fund.positions
+    ]
+    screen.table(("market", "side", ">contracts", ">cost", ">value", "", "~"), rows)
+    for each in fund.positions:
+        if each.stale:
+            screen.line(
+                f"{each.market}: stale mark of {_price(each)} from {_ago(each.marked_at, now)}: {each.stale}", "yellow"
+            )
+    if fresh := [each.marked_at for each in fund.positions if not each.stale]:
+        screen.line(f"Marked {_ago(min(fresh), now)}.", "dim")
+
+
+def _price(position: PositionStatus) -> str:
+    return plain(position.mark.quantize(Decimal("0.0001")))
+
+
+def _ago(moment: datetime, now: datetime) -> str:
+    minutes = (now - moment).total_seconds() / 60
+    if minutes < 1:
+        return "just now"
+    return f"{minutes:.0f} min ago" if minutes < 120 else f"{minutes / 60:.0f} h ago"

@@ -1,0 +1,187 @@
+"""Commands that manage funds and settings."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, VenueName, number, optional_number, venue_or_all
+from oddsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from oddsmith.cli.output import Screen
+    from oddsmith.engine.closing import Sale
+    from oddsmith.engine.runtime import Runtime
+
+Names = Annotated[list[str] | None, Parameter(negative="", consume_multiple=True)]
+
+fund = App(name="fund", help="List, create or retire funds.")
+
+
+def halt(
+    *,
+    fund: FundName = None,
+    reason: Annotated[str, Parameter(help="Kept in the ledger.")] = "by the operator",
+    common: Common = DEFAULTS,
+) -> None:
+    """Stop buying, even in a cycle that is under way. Exits and settlement go on."""
+    from oddsmith.cli.output import clean
+    from oddsmith.engine.funds import halt
+
+    with common.runtime() as runtime:
+        halt(runtime, fund, clean(reason).strip() or "by the operator")
+        _show_funds(common, runtime, fund)
+
+
+def resume(*, fund: FundName = None, common: Common = DEFAULTS) -> None:
+    """Go on buying after a halt. Drawdown is counted from a new peak."""
+    from oddsmith.engine.funds import resume
+
+    with common.runtime() as runtime:
+        resume(runtime, fund)
+        _show_funds(common, runtime, fund)
+
+
+def close(
+    market: Annotated[str | None, Parameter(help="Only this market; otherwise every position.")] = None,
+    /,
+    *,
+    fund: FundName = None,
+    venue: VenueName = None,
+    min_price: Annotated[str | None, Parameter(help="Take bids down to this price of the side held.")] = None,
+    yes: Annotated[Flag, Parameter(help="Sell without asking.")] = False,
+    common: Common = DEFAULTS,
+) -> None:
+    """Sell out, after a preview."""
+    from oddsmith.cli.output import Screen, emit
+    from oddsmith.engine.closing import preview_sales, sell
+    from oddsmith.engine.funds import open_funds
+    from oddsmith.venues.protocol import market_id
+
+    name, floor, venue = market and market_id(market), optional_number("--min-price", min_price), venue_or_all(venue)
+    with common.runtime() as runtime:
+        funds = open_funds(runtime, fund)
+        sales = runtime.run(preview_sales(runtime, funds, name, venue, floor))
+        selling = any(sale.contracts for sale in sales)
+        if selling:
+            _show_sales(Screen(stderr=True), "Would sell", sales)
+            selling = yes or _confirmed()
+        if selling:
+            sales = runtime.run(sell(runtime, funds, sales))
+
+    def show(screen: Screen) -> None:
+        if not selling:
+            screen.line("Nothing was sold." if sales else "Nothing is held.")
+        if sales and (selling or not any(sale.contracts for sale in sales)):
+            _show_sales(screen, "Sold", sales)
+        if selling:
+            screen.line(f"New forecasts may buy again. To stop that: {common.suggest('halt')}", "dim")
+
+    emit(common, {"sold": selling, "sales": sales}, show)
+
+
+@fund.default
+@fund.command(name="list")
+def list_funds(*, common: Common = DEFAULTS) -> None:
+    """Every fund, retired eras included."""
+    with common.runtime() as runtime:
+        _show_funds(common, runtime, None, every_era=True)
+
+
+@fund.command
+def create(
+    name: str,
+    /,
+    *,
+    bankroll: Annotated[str | None, Parameter(help="Dollars (1000).")] = None,
+    venues: Names = None,
+    playbooks: Names = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Start a paper fund, or a new era of a retired one. It inherits nothing."""
+    from msgspec.structs import replace
+
+    from oddsmith.config.settings import FundSettings
+    from oddsmith.engine.funds import create_fund
+
+    lists = {"venues": venues, "playbooks": playbooks}
+    changes: dict[str, object] = {
+        key: tuple(",".join(each).replace(",", " ").split()) for key, each in lists.items() if each
+    }
+    with common.runtime() as runtime:
+        listed = runtime.settings.funds.get(name)
+        if listed and changes:
+            raise InputError(f"the settings give the venues and playbooks of {name}; change them there")
+        if bankroll is not None:
+            changes["bankroll"] = number("--bankroll", bankroll, 1, 10**9)
+        try:
+            settings = replace(listed or FundSettings(), **changes)
+        except ValueError as error:
+            raise InputError(f"--{error}") from error
+        _show_funds(common, runtime, create_fund(runtime, name, settings))
+
+
+@fund.command
+def retire(name: str, /, *, common: Common = DEFAULTS) -> None:
+    """End a fund's era. It buys no more, what it holds will settle, and it stays readable."""
+    from oddsmith.engine.funds import retire_fund
+
+    with common.runtime() as runtime:
+        retire_fund(runtime, name)
+        _show_funds(common, runtime, name)
+
+
+def init(*, common: Common = DEFAULTS) -> None:
+    """Write a commented settings file. An existing one is never replaced."""
+    from importlib.resources import files
+
+    from oddsmith.cli.output import emit
+
+    home, named, _ = common.locate()
+    path = named or home.settings
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(files("oddsmith.config").joinpath("oddsmith.toml").read_text(encoding="utf-8"))
+    except FileExistsError:
+        raise InputError(f"{path} already exists; edit it, or move it away first") from None
+    text = f"Wrote {path}. Edit it before the first run, which fixes each fund's bankroll."
+    emit(common, {"config": str(path)}, lambda screen: screen.line(text))
+
+
+def _show_funds(common: Common, runtime: "Runtime", name: str | None, *, every_era: bool = False) -> None:
+    from oddsmith.cli.fund_views import show_funds
+    from oddsmith.cli.output import emit
+    from oddsmith.reports.status import status
+
+    found = status(runtime, name, every_era=every_era)
+    emit(common, found, lambda screen: show_funds(screen, found))
+
+
+def _show_sales(screen: "Screen", heading: str, sales: "Sequence[Sale]") -> None:
+    from oddsmith.domain.money import dollars, plain
+
+    screen.heading(f"{heading} (paper)")
+    rows = [
+        (
+            each.fund,
+            each.market,
+            f"{plain(each.contracts)} of {plain(each.held)} {each.side.upper()}",
+            dollars(each.proceeds),
+            dollars(each.cost),
+        )
+        for each in sales
+    ]
+    screen.table(("fund", "market", ">contracts", ">pays", ">cost"), rows)
+    for each in sales:
+        if each.problem:
+            screen.line(f"{each.market}: {each.problem}", "yellow")
+
+
+def _confirmed() -> bool:
+    print("Sell? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise InputError("nothing was sold: there is nobody to ask; add --yes to sell")
+    return answer.strip().lower() in ("y", "yes")

@@ -1,0 +1,167 @@
+"""Commands that only read."""
+
+import re
+from decimal import Decimal
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, MarketName, VenueName, number, venue_or_all
+from oddsmith.errors import InputError, OddsmithError
+
+
+def status(*, fund: FundName = None, venue: VenueName = None, common: Common = DEFAULTS) -> None:
+    """Funds and positions, from stored state."""
+    from oddsmith.cli.fund_views import show_status
+    from oddsmith.cli.output import emit
+    from oddsmith.reports.status import status
+
+    with common.runtime() as runtime:
+        found = status(runtime, fund, venue_or_all(venue))
+    emit(common, found, lambda screen: show_status(screen, found))
+
+
+def scan(
+    *,
+    search: Annotated[str, Parameter(help="Words that must all appear.", show_default=False)] = "",
+    category: Annotated[str | None, Parameter(help="A category or tag of the venue.")] = None,
+    max_days: Annotated[str | None, Parameter(help="Only markets that settle within this many days.")] = None,
+    limit: Annotated[int, Parameter(help="How many to list.", validator=validators.Number(gte=1, lte=5000))] = 50,
+    everything: Annotated[Flag, Parameter(name="--all", help="Include price bets and games in play.")] = False,
+    stored: Annotated[Flag, Parameter(help="Use the last catalog; only books are read afresh.")] = False,
+    fund: Annotated[str | None, Parameter(help="Only this fund's venues.")] = None,
+    venue: VenueName = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Read the venues' catalogs and rank the markets worth a look."""
+    from oddsmith.catalog.scanner import Search
+    from oddsmith.cli.market_views import show_scan
+    from oddsmith.cli.output import clean, emit, warn_of_venues, working
+    from oddsmith.reports.scan import scan, venues_to_scan
+
+    days = None if max_days is None else float(number("--max-days", max_days, high=100_000))
+    wanted = Search(tuple(clean(search).split()[:20]), category and clean(category), days)
+    with common.runtime() as runtime, working(runtime):
+        venues = venues_to_scan(runtime, fund, venue_or_all(venue))
+        found = runtime.run(scan(runtime, venues, wanted, limit, stored=stored, everything=everything))
+    emit(common, found, lambda screen: show_scan(screen, found))
+    warn_of_venues(found.venues_down)
+    if found.venues_down.keys() >= set(venues):
+        raise OddsmithError("no venue could be read")
+
+
+def market(market: MarketName, /, *, common: Common = DEFAULTS) -> None:
+    """A market's rules, book and recent history."""
+    from oddsmith.cli.market_views import show_market
+    from oddsmith.cli.output import emit
+    from oddsmith.reports.market import details
+    from oddsmith.venues.protocol import market_id
+
+    name = market_id(market)
+    with common.runtime() as runtime:
+        found = runtime.run(details(runtime, name))
+    emit(common, found, lambda screen: show_market(screen, found))
+
+
+def preview(
+    market: MarketName,
+    /,
+    *,
+    side: Annotated[str, Parameter(help="yes or no.")],
+    contracts: Annotated[str, Parameter(help="How many to buy.")],
+    common: Common = DEFAULTS,
+) -> None:
+    """What buying now would cost, with fees. It places no order."""
+    from oddsmith.cli.market_views import show_preview
+    from oddsmith.cli.output import emit
+    from oddsmith.domain.books import Side
+    from oddsmith.reports.market import preview
+    from oddsmith.venues.protocol import market_id
+
+    if side.lower() not in ("yes", "no"):
+        raise InputError(f"--side must be yes or no, not {side!r}")
+    name, count = market_id(market), number("--contracts", contracts, Decimal("0.01"), 10**9)
+    with common.runtime() as runtime:
+        found = runtime.run(preview(runtime, name, Side(side.lower()), count))
+    emit(common, found, lambda screen: show_preview(screen, found))
+
+
+def why(
+    market: Annotated[str | None, Parameter(help="Tell this market's story instead.")] = None,
+    /,
+    *,
+    fund: FundName = None,
+    venue: VenueName = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """The last cycle's funnel from catalog to fill, or one market's story."""
+    from oddsmith.cli.fund_views import show_funnel
+    from oddsmith.cli.output import Screen, emit
+    from oddsmith.reports.funnel import funnel
+
+    if market:
+        from oddsmith.cli.market_views import show_story
+        from oddsmith.reports.story import story
+        from oddsmith.venues.protocol import market_id
+
+        with common.runtime() as runtime:
+            told = story(runtime, market_id(market), fund)
+        return emit(common, told, lambda screen: show_story(screen, told))
+    with common.runtime() as runtime:
+        found = funnel(runtime, fund, venue_or_all(venue))
+
+    def show(screen: Screen) -> None:
+        if not found.cycles:
+            return screen.line(f"No cycle has run yet. Start one: {common.suggest('run')}")
+        screen.line(f"Cycles: {', '.join(found.cycles)}")
+        return show_funnel(screen, found, examples=True)
+
+    return emit(common, found, show)
+
+
+def score(
+    *,
+    fund: Annotated[str | None, Parameter(help="Only this fund's playbooks.")] = None,
+    versions: Annotated[Flag, Parameter(help="Include earlier versions.")] = False,
+    common: Common = DEFAULTS,
+) -> None:
+    """Each playbook's standing: has it beaten the market?"""
+    from oddsmith.cli.fund_views import show_earnings, show_scores
+    from oddsmith.cli.output import Screen, emit
+    from oddsmith.reports.score import scores
+
+    with common.runtime() as runtime:
+        found = scores(runtime, fund, every_version=versions)
+
+    def show(screen: Screen) -> None:
+        show_scores(screen, found, versions=versions)
+        show_earnings(screen, found, versions=versions)
+        screen.line()
+        screen.line(f"Ledger head {found.head}", "dim")
+
+    emit(common, found, show)
+
+
+def verify(
+    *,
+    head: Annotated[
+        str | None, Parameter(help="A head hash from an earlier report, which must be in the chain.")
+    ] = None,
+    repair: Annotated[Flag, Parameter(help="Replace the views with those rebuilt from the entries.")] = False,
+    common: Common = DEFAULTS,
+) -> None:
+    """Walk the ledger's hash chain and rebuild every view."""
+    from oddsmith.cli.output import emit, working
+    from oddsmith.ledger.verify import verify
+
+    if head is not None and not re.fullmatch(r"[0-9a-f]{12,64}", head := head.strip().lower()):
+        raise InputError("--head must be a hash, or at least its first 12 digits")
+    with common.runtime() as runtime, working(runtime):
+        found = verify(
+            runtime.ledger.database,
+            head=head,
+            repair=repair,
+            progress=lambda done, total: runtime.progress(f"Verifying: {done:,} of {total:,} entries"),
+        )
+    text = f"The ledger verifies: {found.entries:,} entries, head {found.hash}"
+    emit(common, {"entries": found.entries, "head": found.hash}, lambda screen: screen.line(text))

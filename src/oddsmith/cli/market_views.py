@@ -1,0 +1,127 @@
+"""Scans, markets and their stories as text."""
+
+from decimal import Decimal
+from itertools import groupby, zip_longest
+
+from oddsmith.cli.fund_views import show_catalogs
+from oddsmith.cli.output import Screen
+from oddsmith.domain.books import Level
+from oddsmith.domain.money import plain
+from oddsmith.reports.market import MarketDetails, Preview
+from oddsmith.reports.scan import Scan
+from oddsmith.reports.story import Story
+
+_LEADS = 8
+_LEVELS = 5
+
+
+def show_scan(screen: Screen, scan: Scan) -> None:
+    if not scan.catalogs:
+        return
+    screen.heading(f"Catalog of {min(scan.swept_at.values()):%Y-%m-%d %H:%M} UTC")
+    show_catalogs(screen, scan.catalogs)
+    screen.heading(f"{len(scan.candidates)} candidates, checked against their books")
+    rows = [
+        (
+            each.market,
+            plain(each.yes_bid),
+            plain(each.yes_ask),
+            f"{each.days:.1f}",
+            f"{each.volume_24h:,.0f}",
+            each.question,
+        )
+        for each in scan.candidates
+    ]
+    if rows:
+        screen.table(("market", ">bid", ">ask", ">days", ">volume", "~question"), rows)
+    families = (
+        f"{each.title}: {each.markets} markets"
+        + (f", exclusive, bids add up to {each.bids:.2f}" if each.exclusive else "")
+        for each in scan.families
+    )
+    ladders = (
+        f"{each.harder} is bid {each.gap:g} above the ask of the easier {each.easier}" for each in scan.contradictions
+    )
+    leads = {
+        "Event families": list(families),
+        "Ladders that contradict themselves": list(ladders),
+        "Likely twins (unverified: compare their rules)": [f"{each.market} ~ {each.twin}" for each in scan.twins],
+    }
+    for heading, lines in leads.items():
+        if lines:
+            screen.heading(heading)
+            for line in lines[:_LEADS]:
+                screen.line(f"  {line}")
+            if len(lines) > _LEADS:
+                screen.line(f"  and {len(lines) - _LEADS} more; --json lists them all", "dim")
+
+
+def show_market(screen: Screen, market: MarketDetails) -> None:
+    screen.heading(market.question)
+    fees, history = market.fees, [point.price for point in market.history]
+    facts = {
+        "market": f"{market.market} in {market.event}",
+        "status": market.status + (f": YES pays {plain(market.payout)}" if market.payout is not None else ""),
+        "settles": f"{market.settles_at:%Y-%m-%d %H:%M %Z}, as the venue expects"
+        if market.settles_at
+        else "no date given",
+        "taker fee": f"{plain(fees.taker_rate)} x p x (1 - p)" if fees else f"not tradable: {market.untradable}",
+        "sources": " ".join(market.settlement_sources),
+        "last week": _course(history) if history else market.history_error or "no history",
+    }
+    screen.table(("", "~"), [(name, text) for name, text in facts.items() if text])
+    screen.heading("Rules")
+    screen.line(market.rules or "The venue gives none.")
+    screen.heading("Book, in YES prices")
+
+    def cells(level: Level | None) -> tuple[str, str]:
+        return (plain(level.price), plain(level.contracts)) if level else ("", "")
+
+    pairs = list(zip_longest(market.yes_bids[:_LEVELS], market.yes_asks[:_LEVELS]))
+    if pairs:
+        screen.table(
+            (">contracts", ">bid", ">ask", ">contracts"), [(*reversed(cells(bid)), *cells(ask)) for bid, ask in pairs]
+        )
+    else:
+        screen.line("There is no quote.")
+
+
+def show_preview(screen: Screen, preview: Preview) -> None:
+    if preview.average_price is not None:
+        screen.line(
+            f"{plain(preview.contracts)} {preview.side.upper()} in {preview.market} cost ${plain(preview.cost)}: "
+            f"{plain(preview.average_price)} each on average, and a fee of ${plain(preview.fee)}."
+        )
+        screen.table(
+            (">contracts", ">price"), [(plain(level.contracts), plain(level.price)) for level in preview.levels]
+        )
+    if preview.note:
+        screen.line(f"Note: {preview.note}.", "yellow")
+
+
+def show_story(screen: Screen, story: Story) -> None:
+    screen.heading(story.question or story.market)
+    if story.scanner:
+        screen.line(f"Scanner, on its last stored listing: {story.scanner}")
+    if story.risk_group:
+        screen.line(f"Risk group: {story.risk_group}")
+    if not story.steps:
+        where = (
+            "No playbook has looked at it yet" if story.scanner else "It is in neither the ledger nor a stored catalog"
+        )
+        screen.line(f"{where}.")
+        return
+    rows = []
+    for _, same in groupby(story.steps, lambda step: (step.fund, step.text) if step.kind == "refusal" else id(step)):
+        step, *repeats = same
+        lines = [step.text + (f" ({len(repeats) + 1} times)" if repeats else "")]
+        if why := step.rationale:
+            lines += filter(None, (why.thesis, why.rule_quote and f'Rule: "{why.rule_quote}"'))
+            lines += [f'{each.url} "{each.quote}" ({each.problem or "verified"})' for each in why.sources]
+        rows.append((f"{step.at:%Y-%m-%d %H:%M}", step.fund or "", step.kind, "\n".join(lines)))
+    screen.line()
+    screen.table(("UTC", "fund", "", "~"), rows)
+
+
+def _course(prices: list[Decimal]) -> str:
+    return f"from {plain(prices[0])} to {plain(prices[-1])}; low {plain(min(prices))}, high {plain(max(prices))}"

@@ -1,0 +1,101 @@
+"""The options that every command takes, and the runtime that they make."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from oddsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from oddsmith.config.home import Home
+    from oddsmith.config.settings import Settings
+    from oddsmith.engine.runtime import Runtime
+
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+FundName = Annotated[str | None, Parameter(help="Only this fund.")]
+VenueName = Annotated[str | None, Parameter(help="Only this venue: kalshi or polymarket.")]
+MarketName = Annotated[str, Parameter(help="kalshi:TICKER or polymarket:ID.")]
+
+
+@Parameter(name="*", group="Common options")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    home: Annotated[Path | None, Parameter(help="The folder that holds all state.")] = None
+    config: Annotated[Path | None, Parameter(help="The settings file, in place of oddsmith.toml in the home.")] = None
+    env_file: Annotated[Path | None, Parameter(help="A file of NAME=value lines to add to the environment.")] = None
+    sandbox: Annotated[Flag, Parameter(help="Use the simulated world, and its own state.")] = False
+    json: Annotated[Flag, Parameter(help="Print one JSON document.")] = False
+
+    def locate(self) -> "tuple[Home, Path | None, dict[str, str]]":
+        """The home, the settings file if one was named, and the environment."""
+        from oddsmith.config.environment import read_variables
+        from oddsmith.config.home import Home
+
+        variables = read_variables(self.env_file and self.env_file.expanduser())
+        named = self.config or variables.get("ODDSMITH_CONFIG")
+        return (
+            Home.locate(self.home, variables, simulated=self.sandbox),
+            Path(named).expanduser() if named else None,
+            variables,
+        )
+
+    def settings(self) -> "Settings":
+        from oddsmith.config.settings import load_settings
+
+        home, named, _ = self.locate()
+        return load_settings(named or (home.settings if home.settings.exists() else None))
+
+    @contextmanager
+    def runtime(self, *, seed: int | None = None) -> "Iterator[Runtime]":
+        from oddsmith.config.environment import load_environment
+        from oddsmith.engine.runtime import Runtime
+
+        (home, _, variables), settings = self.locate(), self.settings()
+        if self.sandbox:
+            from oddsmith.sandbox.rehearsal import begin_anew, simulated_runtime
+
+            if seed is not None:
+                begin_anew(home, seed)
+            runtime = simulated_runtime(home, settings)
+        else:
+            runtime = Runtime(home, settings, load_environment(variables))
+        with closing(runtime):
+            yield runtime
+
+    def suggest(self, command: str) -> str:
+        """A command line that acts on the same state as this one."""
+        import shlex
+
+        paths = {"--home": self.home, "--config": self.config, "--env-file": self.env_file}
+        options = [f"{option} {shlex.quote(str(path))}" for option, path in paths.items() if path]
+        return " ".join(["oddsmith", command, *(["--sandbox"] if self.sandbox else []), *options])
+
+
+DEFAULTS = Common()
+
+
+def venue_or_all(text: str | None) -> str | None:
+    from oddsmith.venues.protocol import venue_name
+
+    return None if text is None else venue_name(text)
+
+
+def number(option: str, text: str, low: Decimal | int = 0, high: Decimal | int = 1) -> Decimal:
+    """A share may also be written as a percentage."""
+    percent = high == 1 and text.strip().endswith("%")
+    try:
+        value = Decimal(text.strip().removesuffix("%")) / 100 if percent else Decimal(text.strip())
+        if low <= value <= high and (not value or value.adjusted() > -30):
+            return abs(value)
+    except ArithmeticError:
+        pass
+    raise InputError(f"{option} must be a number from {low} to {high:,}, not {text!r}")
+
+
+def optional_number(option: str, text: str | None) -> Decimal | None:
+    return None if text is None else number(option, text)

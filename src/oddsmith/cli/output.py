@@ -1,0 +1,89 @@
+"""Printing: one JSON document, or text in which nothing from a venue or a model can act as markup."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from oddsmith.cli.options import Common
+from oddsmith.domain.money import plain
+from oddsmith.engine.runtime import Runtime
+
+SIMULATED = "SANDBOX: a simulated world. Nothing here says anything about real profit."
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPE_WIDTH = 150
+
+Cell = str | Text
+
+
+def clean(text: str) -> str:
+    return _CONTROL.sub(" ", text)
+
+
+class Screen:
+    def __init__(self, *, stderr: bool = False) -> None:
+        terminal = (sys.stderr if stderr else sys.stdout).isatty()
+        self._console = Console(stderr=stderr, highlight=False, width=None if terminal else _PIPE_WIDTH)
+        self.wide = self._console.width >= 110
+
+    def line(self, text: str = "", style: str = "") -> None:
+        self._console.print(Text(clean(text), style), soft_wrap=True)
+
+    def heading(self, text: str) -> None:
+        self.line()
+        self.line(text, "bold")
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+        """A header that starts with `>` is a column of numbers, and one with `~` is prose that may wrap."""
+        columns = [
+            Column(
+                header.lstrip(">~"),
+                justify="right" if header[:1] == ">" else "left",
+                no_wrap=header[:1] != "~",
+                overflow="fold",
+            )
+            for header in headers
+        ]
+        named = any(header.lstrip(">~") for header in headers)
+        table = Table(*columns, box=None, header_style="dim", show_header=named, pad_edge=False)
+        for row in rows:
+            table.add_row(*(Text(clean(cell)) if isinstance(cell, str) else cell for cell in row))
+        self._console.print(table)
+
+
+def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: Any) -> None:
+    if common.json:
+        fields, extra = (
+            msgspec.to_builtins(each, builtin_types=(Decimal,), str_keys=True) for each in (document, more)
+        )
+        print(json.dumps({**fields, **extra, "simulated": common.sandbox}, indent=2, default=plain))
+        return
+    screen = Screen()
+    if common.sandbox:
+        screen.line(SIMULATED, "bold yellow")
+    show(screen)
+
+
+@contextmanager
+def working(runtime: Runtime) -> Iterator[None]:
+    """Show what the engine is doing, on standard error."""
+    with Console(stderr=True).status("Starting") as status:
+        runtime.progress = lambda text: status.update(Text(text))
+        yield
+
+
+def gain(amount: Decimal, text: str) -> Text:
+    return Text(f"+{text}" if amount > 0 else text, "green" if amount > 0 else "red" if amount < 0 else "")
+
+
+def warn_of_venues(failures: Mapping[str, str]) -> None:
+    for venue, why in failures.items():
+        Screen(stderr=True).line(f"{venue} is unavailable: {why}", "red")

@@ -1,0 +1,123 @@
+"""Settings that come from the environment or an env file: the model, its keys, and where the venues are."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, cast, get_args
+from urllib.parse import urlsplit
+
+from dotenv.parser import parse_stream
+
+from oddsmith.config.files import read_text
+from oddsmith.errors import InputError
+
+Provider = Literal["openai", "anthropic", "openai-compatible"]
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# The first is the default.
+_OFFICIAL = {
+    "KALSHI_API_BASE_URL": (
+        "https://external-api.kalshi.com/trade-api/v2",
+        "https://api.elections.kalshi.com/trade-api/v2",
+        "https://external-api.demo.kalshi.co/trade-api/v2",
+        "https://demo-api.kalshi.co/trade-api/v2",
+    ),
+    "POLYMARKET_GAMMA_API_BASE_URL": ("https://gamma-api.polymarket.com",),
+    "POLYMARKET_CLOB_API_BASE_URL": ("https://clob.polymarket.com",),
+    "POLYMARKET_DATA_API_BASE_URL": ("https://data-api.polymarket.com/v2",),
+    "TAVILY_API_BASE_URL": ("https://api.tavily.com",),
+}
+
+
+@dataclass(frozen=True)
+class Environment:
+    kalshi_url: str
+    gamma_url: str
+    clob_url: str
+    data_url: str
+    tavily_url: str
+    provider: Provider | None = None
+    model: str | None = None
+    model_url: str | None = None
+    model_key: str = field(default="", repr=False)
+    tavily_key: str | None = field(default=None, repr=False)
+    account_request: str | None = None  # the variable that asks for a real account, if one does
+
+
+def read_variables(env_file: Path | None) -> dict[str, str]:
+    """The process's variables, over those of the file. An empty one counts as unset."""
+    variables = {}
+    for binding in parse_stream(io.StringIO(read_text(env_file) if env_file else "")):
+        # The line may hold a key, so it is never repeated.
+        if binding.error or (binding.key and binding.value is None):
+            blank = len(binding.original.string) - len(binding.original.string.lstrip())
+            line = binding.original.line + binding.original.string.count("\n", 0, blank)
+            raise InputError(f"{env_file}: line {line} is not NAME=value")
+        if binding.key and binding.value:
+            variables[binding.key.upper()] = binding.value.strip()
+    return variables | {name: value.strip() for name, value in os.environ.items() if value.strip()}
+
+
+def load_environment(variables: Mapping[str, str]) -> Environment:
+    mode = variables.get("TRADING_MODE", "observe")
+    if mode not in ("observe", "live"):
+        raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")
+    if "ODDSMITH_DATABASE_URL" in variables:
+        raise InputError("ODDSMITH_DATABASE_URL is set, but this release keeps its ledger in SQLite only; unset it")
+    for name in ("LLM_API_KEY", "TAVILY_API_KEY"):
+        if not ((key := variables.get(name, "")).isascii() and key.isprintable()):
+            raise InputError(f"{name} holds a character that no key has; copy it again, without quotation marks")
+    kalshi, gamma, clob, data, tavily = (_official_url(name, variables) for name in _OFFICIAL)
+    return Environment(
+        kalshi,
+        gamma,
+        clob,
+        data,
+        tavily,
+        provider=_provider(variables),
+        model=variables.get("LLM_MODEL"),
+        model_url=variables.get("LLM_BASE_URL"),
+        model_key=variables.get("LLM_API_KEY", ""),
+        tavily_key=variables.get("TAVILY_API_KEY"),
+        account_request="TRADING_MODE=live"
+        if mode == "live"
+        else "EXCHANGE_ID"
+        if "EXCHANGE_ID" in variables
+        else None,
+    )
+
+
+def _provider(variables: Mapping[str, str]) -> Provider | None:
+    provider = variables.get("LLM_PROVIDER", "").lower()
+    if not provider and "LLM_MODEL" not in variables:
+        return None
+    if provider not in get_args(Provider):
+        raise InputError(f"LLM_PROVIDER must be one of {', '.join(get_args(Provider))}, not {provider!r}")
+    for name in ("LLM_MODEL", "LLM_BASE_URL" if provider == "openai-compatible" else "LLM_API_KEY"):
+        if name not in variables:
+            raise InputError(f"LLM_PROVIDER is {provider}, which needs {name} too")
+    if "LLM_BASE_URL" in variables and _host(variables["LLM_BASE_URL"]) is None:
+        raise InputError("LLM_BASE_URL must be a plain http or https address, such as http://127.0.0.1:8080/v1")
+    return cast(Provider, provider)
+
+
+def _official_url(name: str, variables: Mapping[str, str]) -> str:
+    official = _OFFICIAL[name]
+    url = variables.get(name, official[0]).rstrip("/")
+    if url not in official and _host(url) not in _LOOPBACK:
+        raise InputError(f"{name} must be on loopback or be one of: {', '.join(official)}")
+    if name.startswith("KALSHI") and not url.endswith("/trade-api/v2"):
+        raise InputError(f"{name} must end in /trade-api/v2")
+    return url
+
+
+def _host(url: str) -> str | None:
+    """None unless the URL is plain: HTTP, with no credentials, query or fragment."""
+    try:
+        parts = urlsplit(url)
+        plain = parts.scheme in ("http", "https") and parts.port != 0 and not set(url) & set("@?#\\ ")
+    except ValueError:
+        return None
+    return parts.hostname if plain and url.isprintable() else None

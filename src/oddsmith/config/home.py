@@ -1,0 +1,40 @@
+"""The one folder that holds all state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from oddsmith.errors import InputError
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+    simulated: bool = False
+
+    @classmethod
+    def locate(cls, given: Path | None, variables: Mapping[str, str], *, simulated: bool) -> Self:
+        root = Path(given or variables.get("ODDSMITH_HOME") or platformdirs.user_data_dir("oddsmith")).expanduser()
+        if root.exists() and not root.is_dir():
+            raise InputError(f"the home {root} is a file, not a folder")
+        return cls(root, simulated)
+
+    @property
+    def settings(self) -> Path:
+        return self.root / "oddsmith.toml"
+
+    @property
+    def playbooks(self) -> Path:
+        return self.root / "playbooks"
+
+    @property
+    def state(self) -> Path:
+        """The sandbox rehearses with the same settings and playbooks, and shares nothing else."""
+        return self.root / "sandbox" if self.simulated else self.root
+
+    @property
+    def ledger(self) -> Path:
+        return self.state / "ledger.db"

@@ -1,0 +1,120 @@
+"""Playbooks: a folder with `playbook.toml` and, for a model, `prompt.md`."""
+
+import hashlib
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from oddsmith.config.files import checked_name, convert, read_text, read_toml
+from oddsmith.decide.rules import Count, Rules
+from oddsmith.errors import InputError
+from oddsmith.research.job import Solo
+
+SHIPPED = Path(__file__).parent.parent / "playbooks"
+
+
+class Universe(Rules, frozen=True, kw_only=True):
+    """Which of the scanner's candidates a playbook looks at."""
+
+    events: Annotated[int, Meta(ge=0, le=500)] = 5  # in each cycle
+    markets_per_event: Annotated[int, Meta(ge=1, le=40)] = 6
+    open_events: Count = 300  # no new event while this many of its own are unsettled
+    revisit_hours: float = 48.0
+    related: bool = False  # only families and twins, those that disagree first
+    categories: tuple[str, ...] = ()  # or tags; empty is all
+    excluded_categories: tuple[str, ...] = ()
+    max_volume_24h: float | None = None
+
+    def __post_init__(self) -> None:
+        self._between(0, 10**12, "max_volume_24h")
+        self._between(0, 10**6, "revisit_hours")
+
+
+class Exits(Rules, frozen=True, kw_only=True):
+    stop_loss: Decimal | None = None  # like `take_gain`, a share of the price paid
+    take_gain: Decimal | None = None
+    to_settlement: bool = False  # no forecast sells what it bought
+
+    def __post_init__(self) -> None:
+        self._between(0, 1, "stop_loss")
+        self._between(0, 1000, "take_gain")
+
+
+class Spec(Rules, frozen=True, kw_only=True):
+    method: Literal["solo", "code", "baskets", "external"]
+    description: str = ""
+    model: str | None = None  # in place of LLM_MODEL
+    function: str | None = None  # of a `code` playbook: `file.py:name` in its folder, or `module:name`
+    full_trust: bool = False
+    universe: Universe = Universe()
+    exits: Exits = Exits()
+    solo: Solo = Solo()
+
+    def __post_init__(self) -> None:
+        if self.method == "code" and ":" not in (self.function or ""):
+            raise ValueError('a code playbook needs a function, such as function = "strategy.py:forecast"')
+        if self.method != "code" and (self.function or self.full_trust):
+            raise ValueError("function and full_trust are only for code playbooks")
+
+
+@dataclass(frozen=True)
+class Playbook:
+    name: str
+    folder: Path
+    spec: Spec
+    text: str  # its prompt, or its own code
+
+    @property
+    def idle(self) -> bool:
+        return self.spec.method == "solo" and not self.spec.model
+
+    @cached_property
+    def definition(self) -> str:
+        """All that makes it the forecaster that it is. Values at their defaults are left out, so that a release
+        that adds a setting does not start every record again.
+        """
+        return msgspec.json.encode({"spec": _changed(replace(self.spec, description="")), "text": self.text}).decode()
+
+    @cached_property
+    def version(self) -> str:
+        return f"{self.name}@{hashlib.sha256(self.definition.encode()).hexdigest()[:12]}"
+
+    def with_model(self, model: str | None) -> "Playbook":
+        if self.spec.method != "solo":
+            return self
+        return Playbook(self.name, self.folder, replace(self.spec, model=model), self.text)
+
+
+def load_playbook(name: str, own: Path) -> Playbook:
+    """A playbook in the `own` folder replaces a shipped one of its name."""
+    folders = (own / checked_name("playbook", name), SHIPPED / name)
+    folder = next((each for each in folders if each.is_dir()), None)
+    if folder is None:
+        known = sorted({path.parent.name for root in (own, SHIPPED) for path in root.glob("*/playbook.toml")})
+        raise InputError(f"there is no playbook {name} in {own} or built in; there are: {', '.join(known)}")
+    path = folder / "playbook.toml"
+    spec = convert(read_toml(path), Spec, path)
+    source = "prompt.md" if spec.method == "solo" else (spec.function or "").rpartition(":")[0]
+    text = read_text(folder / source).strip() if source.endswith((".md", ".py")) else ""
+    if spec.method == "solo" and not text:
+        raise InputError(f"{folder / source} is empty")
+    return Playbook(name, folder, spec, text)
+
+
+def _changed(table: msgspec.Struct) -> dict[str, object]:
+    values = ((field, getattr(table, field.name)) for field in msgspec.structs.fields(table))
+    return {
+        field.name: _changed(value) if isinstance(value, msgspec.Struct) else _canonical(value)
+        for field, value in sorted(values, key=lambda pair: pair[0].name)
+        if value != field.default
+    }
+
+
+def _canonical(value: object) -> object:
+    return value.normalize() if isinstance(value, Decimal) else value

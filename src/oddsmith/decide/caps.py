@@ -1,0 +1,93 @@
+"""The dollars that a fund may still spend, under every cap at once."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from decimal import Decimal
+
+from oddsmith.decide.situation import Situation
+from oddsmith.domain.forecasts import playbook_of
+from oddsmith.domain.money import MICRO, ONE, ZERO, dollars, round_down, split
+from oddsmith.domain.refusals import Reason, Refusal
+
+Cap = tuple[Reason, str]  # the refusal that it gives, and what it covers
+Draw = Mapping[Cap, Decimal]  # the share of each dollar spent that counts against each cap
+
+_FUND = "the fund"
+
+
+class Caps:
+    """Positions count at cost, and open orders at what they reserve."""
+
+    def __init__(self, situation: Situation, equity: Decimal) -> None:
+        self._situation = situation
+        portfolio, limits = situation.portfolio, situation.limits
+        self._sizes: dict[Cap, Decimal] = {}
+        self._sizes_by_reason = {
+            Reason.MARKET_LIMIT: limits.market * equity,
+            Reason.RISK_GROUP_LIMIT: limits.risk_group * equity,
+            Reason.HOURLY_LIMIT: limits.hourly * equity,
+            Reason.ORDER_LIMIT: limits.order_dollars,
+            Reason.EXPOSURE_LIMIT: limits.exposure_dollars,
+            Reason.NO_CASH: portfolio.free_cash,
+        }
+        self._used: defaultdict[Cap, Decimal] = defaultdict(Decimal)
+        self._used[Reason.HOURLY_LIMIT, _FUND] = portfolio.spent_recently(situation.now)
+        for market, position in portfolio.positions.items():
+            self._hold(market, position.costs)
+        for order in portfolio.orders.values():
+            if order.reserved:
+                self._hold(order.intent.market, split(order.reserved, order.intent.backing.shares))
+                self._used[Reason.HOURLY_LIMIT, _FUND] += order.reserved
+
+    def set(self, cap: Cap, size: Decimal) -> None:
+        """Give a size to a cap that has none of its own: a stake, a ceiling or a playbook's budget."""
+        self._sizes[cap] = size
+
+    def draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
+        """What a purchase in this market, backed by these versions, counts against."""
+        spending = [(Reason.HOURLY_LIMIT, _FUND), (Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market)]
+        budgets = {(Reason.PLAYBOOK_BUDGET, playbook_of(version)): share for version, share in shares.items()}
+        return dict.fromkeys(self._holding(market) + spending, ONE) | budgets
+
+    def left(self, cap: Cap) -> Decimal | None:
+        size = self._size(cap)
+        return None if size is None else max(ZERO, size - self._used[cap])
+
+    def room(self, draw: Draw) -> tuple[Decimal, Cap]:
+        """The most that can be spent, and the cap that says so."""
+        rooms = [(left / share, cap) for cap, share in draw.items() if (left := self.left(cap)) is not None]
+        room, cap = min(rooms, key=lambda pair: pair[0])
+        return round_down(room, MICRO), cap
+
+    def take(self, draw: Draw, amount: Decimal) -> None:
+        for cap, share in draw.items():
+            self._used[cap] += amount * share
+
+    def spend(self, market: str, draw: Draw, amount: Decimal) -> Refusal | None:
+        """Take the whole amount, or say which cap it does not fit."""
+        room, cap = self.room(draw)
+        if amount <= room:
+            self.take(draw, amount)
+            return None
+        size = self._size(cap) or ZERO
+        detail = f"{dollars(self._used[cap])} of {dollars(size)} is used for {cap[1]}; this needs {dollars(amount)}"
+        return Refusal(market, cap[0], detail)
+
+    def _size(self, cap: Cap) -> Decimal | None:
+        return self._sizes.get(cap, self._sizes_by_reason.get(cap[0]))
+
+    def _holding(self, market: str) -> list[Cap]:
+        family = self._situation.families[market]
+        return [
+            (Reason.MARKET_LIMIT, market),
+            (Reason.CEILING, market),
+            (Reason.EVENT_STAKE, family.event),
+            (Reason.RISK_GROUP_LIMIT, family.risk_group),
+            (Reason.EXPOSURE_LIMIT, _FUND),
+        ]
+
+    def _hold(self, market: str, costs: Mapping[str, Decimal]) -> None:
+        for version, cost in costs.items():
+            self.take(
+                dict.fromkeys([*self._holding(market), (Reason.PLAYBOOK_BUDGET, playbook_of(version))], ONE), cost
+            )

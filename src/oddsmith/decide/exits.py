@@ -1,0 +1,87 @@
+"""When to sell, and what a position is worth. Trust, budgets and caps never force a sale."""
+
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from oddsmith.decide.beliefs import weighted_mean
+from oddsmith.decide.checks import terms_to_sell
+from oddsmith.decide.prices import lowest_sale_price
+from oddsmith.decide.rules import Limits
+from oddsmith.decide.situation import Prospect, Situation
+from oddsmith.decide.sizing import lowest_ceiling
+from oddsmith.domain.books import Book
+from oddsmith.domain.money import ZERO
+from oddsmith.domain.orders import Purpose, Target
+from oddsmith.domain.portfolio import Mark, Position
+from oddsmith.domain.refusals import Refusal
+
+_MARK_PLACES = Decimal("1e-12")
+
+
+def fresh_mark(position: Position, book: Book, available: Book, limits: Limits) -> Mark:
+    """What the bids would pay."""
+    price = (available.value(position.side, position.contracts) / position.contracts).quantize(_MARK_PLACES)
+    return Mark(price, price if book.tight(limits.max_spread) else position.mark.tight_price)
+
+
+def stale_mark(position: Position, why: str) -> Mark:
+    """The last tight mark, so that waiting for settlement is no drawdown."""
+    return replace(position.mark, price=position.mark.tight_price, stale=why)
+
+
+def stop_hit(position: Position, book: Book, limits: Limits) -> bool:
+    """Only a tight book can trigger a stop: a vanished bid is not news."""
+    if position.stop is None or not book.tight(limits.max_spread):
+        return False
+    return book.bids(position.side)[0].price <= position.stop
+
+
+def exits(situation: Situation) -> tuple[list[Target], list[Refusal]]:
+    targets, refusals = [], []
+    for market, position in situation.portfolio.positions.items():
+        match situation.prospects.get(market) and _exit(position, situation.prospects[market], situation):
+            case Target() as target:
+                targets.append(target)
+            case Refusal() as refusal:
+                refusals.append(refusal)
+    return targets, refusals
+
+
+def _exit(position: Position, prospect: Prospect, situation: Situation) -> Target | Refusal | None:
+    side, limits = position.side, situation.limits
+    # A frozen playbook may get out of its own positions, but not throw others out of theirs.
+    opinions = [
+        opinion
+        for opinion in prospect.opinions
+        if not (position.to_settlement or opinion.allowance.to_settlement)
+        and (not opinion.allowance.frozen or opinion.forecast.playbook in position.playbooks)
+    ]
+    if not opinions and position.stop is None and position.take_profit is None:
+        return None
+    terms = terms_to_sell(prospect, situation)
+    if isinstance(terms, Refusal):
+        return terms
+    bids = prospect.available.bids(side)
+    floor = lowest_sale_price(bids[0].price, side, terms, limits) if bids else position.mark.tight_price
+
+    def target(purpose: Purpose, limit: Decimal, cost: Decimal = ZERO) -> Target:
+        return Target(prospect.market.id, side, cost, max(limit, floor), purpose)
+
+    if stop_hit(position, prospect.book, limits):
+        return target(Purpose.STOP, prospect.book.bids(side)[0].price - limits.max_spread)
+    tight = prospect.book.tight(limits.max_spread)
+    if tight and bids and position.take_profit is not None and bids[0].price >= position.take_profit:
+        return target(Purpose.TAKE_PROFIT, position.take_profit)
+    if not opinions:
+        return None
+    worth = weighted_mean(opinions, [each.forecast.estimate.to_sell(side, situation.bound_weight) for each in opinions])
+    # Only a ceiling set since the last purchase is lower. An older one would trim whenever equity dipped.
+    ceiling = lowest_ceiling([opinion for opinion in opinions if opinion.forecast.at > position.bought_at])
+    cost = position.cost if ceiling is None else ceiling * situation.portfolio.equity
+    better = [bid for bid in bids if bid.price - terms.fees.per_contract(bid.price) > worth]
+    if better and cost:
+        return target(Purpose.PAST_FORECAST, better[-1].price)
+    if ceiling is not None and (not cost or cost < position.cost):
+        return target(Purpose.CEILING, min(worth, position.mark.tight_price) - limits.max_spread, cost)
+    return None

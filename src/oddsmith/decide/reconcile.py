@@ -1,0 +1,87 @@
+"""From targets to intents: the orders that close the gap between what is held and what is wanted.
+
+A holding with no target is left alone, and a refused target does not touch the others. Nothing is queued: the next
+round works the gap out again.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+
+from oddsmith.decide import prices
+from oddsmith.decide.checks import other_side_held, terms_to_sell
+from oddsmith.decide.situation import Prospect, Situation
+from oddsmith.domain.books import walk
+from oddsmith.domain.fees import Action
+from oddsmith.domain.markets import Terms
+from oddsmith.domain.money import ONE, ZERO, dollars, plain, round_down
+from oddsmith.domain.orders import Intent, Purpose, Target
+from oddsmith.domain.portfolio import Position
+from oddsmith.domain.refusals import Reason, Refusal
+
+_HOLD_DOLLARS = Decimal("0.05")
+_HOLD_SHARE = Decimal("0.0005")
+_BUYING = (Purpose.EDGE, Purpose.BASKET)
+
+
+def reconcile(targets: Sequence[Target], situation: Situation) -> tuple[list[Intent], list[Refusal]]:
+    """Sales come first."""
+    counts = Counter(target.market for target in targets)
+    hold = min(_HOLD_DOLLARS, _HOLD_SHARE * situation.portfolio.equity)
+    outcomes = [_intent(target, hold, situation) for target in targets if counts[target.market] == 1]
+    outcomes += [Refusal(market, Reason.DUPLICATE_TARGET, f"{n} targets") for market, n in counts.items() if n > 1]
+    intents = [outcome for outcome in outcomes if isinstance(outcome, Intent)]
+    intents.sort(key=lambda intent: intent.action is Action.BUY)
+    return intents, [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
+
+
+def _intent(target: Target, hold: Decimal, situation: Situation) -> Intent | Refusal:
+    market, prospect = target.market, situation.prospects[target.market]
+    held = situation.portfolio.positions.get(market)
+    if not target.cost and (held is None or held.side is not target.side):
+        return Refusal(market, Reason.NOTHING_HELD, f"no {target.side.upper()} is held")
+    terms = other_side_held(market, target.side, situation.portfolio) or terms_to_sell(prospect, situation)
+    if isinstance(terms, Refusal):
+        return terms
+    gap = target.cost - (held.cost if held else ZERO)
+    # A target's limit price is only good for the direction that it was made for.
+    if target.purpose in _BUYING:
+        if gap > hold or (gap > 0 and held is None):
+            return _buy(target, gap, prospect, terms, situation)
+    elif held and (not target.cost or gap < -hold):
+        return _sell(target, held, prospect, terms)
+    return Refusal(
+        market, Reason.AT_TARGET, f"the target is {dollars(target.cost)}, and {dollars(target.cost - gap)} is held"
+    )
+
+
+def _buy(target: Target, budget: Decimal, prospect: Prospect, terms: Terms, situation: Situation) -> Intent | Refusal:
+    grid = prices.grid_for(target.side, terms)
+    highest = grid.at_or_below(target.limit) or ZERO
+    reachable = prices.reachable_asks(prospect.available, target.side, terms, situation.limits)
+    asks = [level for level in reachable if level.price <= highest]
+    if not asks:
+        return Refusal(target.market, Reason.NO_DEPTH, f"nothing is offered at or under {plain(highest)}")
+    contracts, fewest = prices.most_contracts(asks, budget, terms), prices.fewest_contracts(asks[0].price, terms)
+    if contracts < fewest:
+        detail = f"{dollars(budget)} buys {plain(contracts)} contracts; the smallest order is {plain(fewest)}"
+        return Refusal(target.market, Reason.BELOW_MINIMUM, detail)
+    limit = grid.at_or_below(walk(asks, contracts)[-1].price) or highest
+    reserve = terms.fees.most_cost(contracts, limit)
+    return Intent(target.market, target.side, Action.BUY, contracts, limit, target.purpose, reserve, target.backing)
+
+
+def _sell(target: Target, held: Position, prospect: Prospect, terms: Terms) -> Intent | Refusal:
+    limit = prices.grid_for(target.side, terms).at_or_above(target.limit) or ONE
+    bids = prospect.available.bids(target.side)
+    if not bids or bids[0].price < limit:
+        best = f"the best is {plain(bids[0].price)}" if bids else "there is none"
+        return Refusal(target.market, Reason.NO_BID, f"the sale needs a bid of {plain(limit)}; {best}")
+    contracts = held.contracts
+    if target.cost:
+        # By share of cost, not at the market price.
+        contracts = round_down(held.contracts * (held.cost - target.cost) / held.cost, ONE)
+        if contracts < terms.min_contracts:
+            detail = f"the trim is {plain(contracts)} contracts; the smallest order is {plain(terms.min_contracts)}"
+            return Refusal(target.market, Reason.BELOW_MINIMUM, detail)
+    return Intent(target.market, target.side, Action.SELL, contracts, limit, target.purpose)

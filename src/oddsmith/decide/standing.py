@@ -1,0 +1,197 @@
+"""How far a playbook has proved that it beats the market.
+
+    a        = ask + taker fee if p is above that; bid - taker fee if p is below that; otherwise no bet
+    g        = min(4, (p - a)(y - a) / (a (1 - a)))                    gain of a Kelly bet at that price
+    move     = the change in an event's mean g on one UTC day
+    herding  = max(1, sum over days of (sum of moves)^2 / sum of all moves^2)
+    log W(t) = sum over events of the mean of log(1 + t g), divided by herding
+    evidence = mean of W(t) over t = 0.025, 0.075, ..., 0.975, times the inherited factor
+    trust    = evidence / (1 + evidence) x sum(t W(t)) / sum(W(t))
+    budget   = min(1, 0.10 x evidence)
+
+A `Tally` holds these sums and is updated one event at a time, so a standing costs the same however long its record.
+"""
+
+import math
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum, auto
+from statistics import fmean
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oddsmith.decide.rules import StandingRules
+from oddsmith.domain.books import Side, Touch
+from oddsmith.domain.fees import Fees
+from oddsmith.domain.forecasts import Estimate
+
+FRACTIONS = tuple((2 * step + 1) / 40 for step in range(20))
+_LOG_SCORE_FLOOR = 1e-4  # a certain forecast that fails would score infinity
+_MOST_LOG_EVIDENCE = 700.0  # the edge of a float
+
+
+class Bet(Struct, frozen=True, array_like=True):
+    probability: float
+    price: float
+    max_gain: float
+
+    def gain(self, payout: float) -> float:
+        edge = self.probability - self.price
+        return min(self.max_gain, edge * (payout - self.price) / (self.price * (1 - self.price)))
+
+
+class Score(Struct, frozen=True, omit_defaults=True):
+    """One forecast that counts."""
+
+    at: datetime
+    probability: float
+    mid: float
+    bet: Bet | None
+    gain: float = 0.0
+    settled: bool = False
+
+
+class EventRecord(Struct, frozen=True):
+    """One version's scores in one risk group."""
+
+    scores: dict[str, Score] = {}  # by market
+    day: date | None = None  # of its latest move
+    move: float = 0.0
+
+    @property
+    def gains(self) -> list[float]:
+        return [score.gain for score in self.scores.values() if score.bet]
+
+    @property
+    def mean_gain(self) -> float:
+        return fmean(self.gains or [0.0])
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.scores) and all(score.settled for score in self.scores.values())
+
+    def log_wealth(self) -> list[float]:
+        gains = self.gains
+        return [sum(math.log1p(t * gain) for gain in gains) / (len(gains) or 1) for t in FRACTIONS]
+
+
+class Tally(Struct, frozen=True):
+    """The running sums of one version."""
+
+    log_wealth: tuple[float, ...] = (0.0,) * len(FRACTIONS)
+    day: date | None = None
+    day_move: float = 0.0
+    days_squared: float = 0.0  # of the days before `day`
+    moves_squared: float = 0.0
+    forecasts: int = 0
+    settled_forecasts: int = 0
+    events: int = 0
+    settled_events: int = 0
+    brier: float = 0.0
+    market_brier: float = 0.0
+    log_loss: float = 0.0
+    market_log_loss: float = 0.0
+
+    @property
+    def herding(self) -> float:
+        if self.moves_squared < 1e-12:
+            return 1.0
+        return max(1.0, (self.days_squared + self.day_move**2) / self.moves_squared)
+
+
+class Rank(StrEnum):
+    TRIAL = auto()
+    PROMOTED = auto()
+    FROZEN = auto()
+
+
+class Standing(Struct, frozen=True):
+    trust: float
+    evidence: float
+    budget: float
+    status: Rank
+
+
+def score_of(estimate: Estimate, touch: Touch, fees: Fees, at: datetime, rules: StandingRules) -> Score:
+    """The bet that an estimate implies against the prices that could really be traded."""
+    buy_at = touch.ask + fees.per_contract(touch.ask)
+    sell_at = touch.bid - fees.per_contract(touch.bid)
+    low, high = estimate.to_buy(Side.YES, rules.bound_weight), estimate.to_sell(Side.YES, rules.bound_weight)
+    bet = None
+    if low > buy_at:
+        bet = Bet(float(low), float(buy_at), rules.max_gain)
+    elif high < sell_at:
+        bet = Bet(float(high), float(sell_at), rules.max_gain)
+    return Score(at, float(estimate.probability), float(touch.mid), bet)
+
+
+def add_score(tally: Tally, record: EventRecord, market: str, score: Score) -> tuple[Tally, EventRecord]:
+    tally = replace(tally, forecasts=tally.forecasts + 1)
+    return _restate(tally, record, record.scores | {market: score}, score.at.date())
+
+
+def revalue(
+    tally: Tally, record: EventRecord, market: str, payout: Decimal, day: date, final: bool
+) -> tuple[Tally, EventRecord]:
+    """Value one score at the day's mid or, if `final`, at what the market paid."""
+    score, y = record.scores[market], float(payout)
+    if final:
+        tally = replace(
+            tally,
+            settled_forecasts=tally.settled_forecasts + 1,
+            brier=tally.brier + (score.probability - y) ** 2,
+            market_brier=tally.market_brier + (score.mid - y) ** 2,
+            log_loss=tally.log_loss + _log_loss(score.probability, y),
+            market_log_loss=tally.market_log_loss + _log_loss(score.mid, y),
+        )
+    score = replace(score, gain=score.bet.gain(y) if score.bet else 0.0, settled=final)
+    return _restate(tally, record, record.scores | {market: score}, day)
+
+
+def merge(tally: Tally, first: EventRecord, second: EventRecord) -> tuple[Tally, EventRecord]:
+    """Count two events as one from now on. Their past moves stay as they were."""
+    both = EventRecord(first.scores | second.scores)
+    return _swap(_swap(tally, first, both), second, EventRecord()), both
+
+
+def standing_of(tally: Tally, rules: StandingRules, inherited: float = 1.0) -> Standing:
+    logs = [value / tally.herding for value in tally.log_wealth]
+    top = max(logs)
+    weights = [math.exp(value - top) for value in logs]
+    evidence = math.exp(min(top, _MOST_LOG_EVIDENCE)) * fmean(weights) * inherited
+    trust = evidence / (1 + evidence) * fmean(FRACTIONS, weights)
+    status = Rank.TRIAL
+    if tally.settled_events >= rules.min_settled_events:
+        if evidence >= rules.promote_evidence:
+            status = Rank.PROMOTED
+        elif trust < rules.freeze_trust:
+            status = Rank.FROZEN
+    return Standing(trust, evidence, min(1.0, rules.budget_per_evidence * evidence), status)
+
+
+def _restate(tally: Tally, old: EventRecord, scores: dict[str, Score], day: date) -> tuple[Tally, EventRecord]:
+    if tally.day is None or day > tally.day:
+        tally = replace(tally, day=day, day_move=0.0, days_squared=tally.days_squared + tally.day_move**2)
+    change = EventRecord(scores).mean_gain - old.mean_gain
+    earlier = old.move if old.day == tally.day else 0.0
+    new = EventRecord(scores, tally.day, earlier + change)
+    tally = replace(
+        tally, day_move=tally.day_move + change, moves_squared=tally.moves_squared + new.move**2 - earlier**2
+    )
+    return _swap(tally, old, new), new
+
+
+def _swap(tally: Tally, old: EventRecord, new: EventRecord) -> Tally:
+    terms = zip(tally.log_wealth, old.log_wealth(), new.log_wealth(), strict=True)
+    return replace(
+        tally,
+        log_wealth=tuple(running - before + after for running, before, after in terms),
+        events=tally.events + bool(new.scores) - bool(old.scores),
+        settled_events=tally.settled_events + new.settled - old.settled,
+    )
+
+
+def _log_loss(probability: float, payout: float) -> float:
+    p = min(1 - _LOG_SCORE_FLOOR, max(_LOG_SCORE_FLOOR, probability))
+    return -(payout * math.log(p) + (1 - payout) * math.log(1 - p))

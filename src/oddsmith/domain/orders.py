@@ -1,0 +1,84 @@
+"""From what a fund wants (a target), through what it asks of a broker (an intent), to what happened (events)."""
+
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum, auto
+
+from msgspec import Struct
+
+from oddsmith.domain.books import Side
+from oddsmith.domain.fees import Action
+from oddsmith.domain.money import ZERO
+
+
+class Purpose(StrEnum):
+    EDGE = auto()
+    BASKET = auto()
+    PAST_FORECAST = auto()
+    STOP = auto()
+    TAKE_PROFIT = auto()
+    CEILING = auto()
+    CLOSE = auto()
+
+
+class Backing(Struct, frozen=True, omit_defaults=True):
+    """Who stands behind a purchase, and how they want it to end."""
+
+    shares: dict[str, Decimal] = {}  # by playbook version
+    stop: Decimal | None = None
+    take_profit: Decimal | None = None
+    to_settlement: bool = False
+
+
+class Target(Struct, frozen=True):
+    """The total cost basis wanted on one side of one market. Zero means exit."""
+
+    market: str
+    side: Side
+    cost: Decimal
+    limit: Decimal  # the worst price at which the reason for it still holds
+    purpose: Purpose
+    backing: Backing = Backing()
+
+
+class Intent(Struct, frozen=True, omit_defaults=True):
+    """One order. Its prices are those of its own side."""
+
+    market: str
+    side: Side
+    action: Action
+    contracts: Decimal
+    limit: Decimal
+    purpose: Purpose
+    reserve: Decimal = ZERO  # the most cash that it can take: the deposit, where a venue takes one
+    backing: Backing = Backing()
+    rests_until: datetime | None = None  # None is immediate-or-cancel
+
+
+class OrderEvent(Struct, frozen=True, tag_field="event", tag=str.lower):
+    order: str
+
+
+class Accepted(OrderEvent, frozen=True):
+    pass
+
+
+class Fill(OrderEvent, frozen=True):
+    contracts: Decimal
+    price: Decimal
+    fee: Decimal
+
+
+class Ended(OrderEvent, frozen=True):
+    """Nothing more will fill."""
+
+    detail: str = ""
+
+
+class Unknown(OrderEvent, frozen=True):
+    """The order may or may not exist. Its cash stays reserved, and the fund sends nothing until it has ended."""
+
+    detail: str
+
+
+Event = Accepted | Fill | Ended | Unknown

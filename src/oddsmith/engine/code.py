@@ -1,0 +1,145 @@
+"""Running `code` playbooks, and feeding the favourites curve."""
+
+import pkgutil
+import runpy
+import zlib
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+import numpy as np
+from msgspec.structs import replace
+
+from oddsmith.catalog.scanner import Ranked, Scanner
+from oddsmith.catalog.store import Catalog
+from oddsmith.catalog.twins import Outline
+from oddsmith.config.playbooks import Playbook
+from oddsmith.decide.favourites import Column, Quotes, fit_gamma, is_favourite
+from oddsmith.domain.forecasts import Estimate, Rationale
+from oddsmith.domain.markets import venue_of
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.following import follow
+from oddsmith.engine.forecasts import record_forecasts, refused
+from oddsmith.engine.funds import Fund, fund_ids
+from oddsmith.engine.runtime import Runtime
+from oddsmith.engine.shortlist import Shortlist
+from oddsmith.ledger.entries import CurveFitted, Sampled
+from oddsmith.ledger.views import CURVES, GROUPS, LINKS, MARKETS
+from oddsmith.research.job import Finding
+from oddsmith.venues.hub import Snapshot
+
+_SPARES = 4
+
+
+class _PlaybookError(Exception):
+    pass
+
+
+class CodeRunner:
+    def __init__(self, runtime: Runtime, funds: Sequence[Fund], catalogs: Sequence[Catalog]) -> None:
+        self._runtime, self._funds = runtime, funds
+        # Price bets and games in play are only kept from models.
+        rules = replace(runtime.settings.scan, price_bets=True, in_play=True)
+        self._scanner = Scanner(catalogs, rules, runtime.clock.now())
+        self._ranked = self._scanner.ranked()
+        self._gammas = {catalog.venue: self._refit(catalog.venue) for catalog in catalogs}
+
+    async def run(self, playbook: Playbook) -> None:
+        """A playbook that breaks is a recorded failure, and the rest of the cycle goes on."""
+        try:
+            await self._run(playbook)
+        except _PlaybookError as error:
+            refusal = Refusal(None, Reason.FORECAST_FAILED, f"{playbook.name}: {error}"[:500])
+            self._runtime.ledger.append(*refused([refusal], fund_ids(self._funds, playbook)))
+
+    def sample(self) -> None:
+        """Follow a few favourites to settlement, one for each risk group, whether or not they have an edge."""
+        most = self._runtime.settings.curve.samples
+        for catalog in self._scanner.catalogs:
+            ranked, events = _on(catalog.venue, self._ranked), catalog.events
+            chosen = np.flatnonzero(is_favourite(self._quotes(catalog.venue, ranked)))
+            # A hash gives a stable order that has nothing to do with price.
+            listings = sorted((ranked[at].listing for at in chosen), key=lambda each: zlib.crc32(each.market.encode()))
+            with self._runtime.ledger.write() as writing:
+                unknown = (listing for listing in listings if not writing.find(LINKS, listing.event))
+                picked = list(
+                    {listing.event: listing for _, listing in zip(range(most), unknown, strict=False)}.values()
+                )
+                follow(self._runtime, writing, [Outline.of_listing(each, events[each.event]) for each in picked])
+                for each in picked:
+                    if not writing.get(GROUPS, writing.get(MARKETS, each.market).risk_group).sampled:
+                        writing.append(
+                            Sampled(each.market, Decimal(f"{((each.yes_bid or 0) + (each.yes_ask or 0)) / 2:.5f}"))
+                        )
+
+    async def _run(self, playbook: Playbook) -> None:
+        function, shortlist = _guarded(playbook), Shortlist(self._runtime, playbook, self._funds, self._scanner)
+        best: dict[str, Ranked] = {}
+        for each, _ in self._with_edge(function, shortlist.eligible(self._ranked)):
+            best.setdefault(each.listing.event, each)
+        tried = {
+            best[event].listing.market: best[event] for event in shortlist.in_turn(best)[: shortlist.wanted * _SPARES]
+        }
+
+        # Listings only point the way. The forecast comes from the real book.
+        read = await self._runtime.venues.snapshots(tried)
+        snapshots = {market: each for market, each in read.items() if isinstance(each, Snapshot)}
+        fresh = filter(None, (self._scanner.requoted(tried[market], each.book) for market, each in snapshots.items()))
+        findings = [
+            Finding(Estimate(each.listing.market, Decimal(f"{probability:.6f}")), Rationale())
+            for each, probability in self._with_edge(function, list(fresh))[: shortlist.wanted]
+        ]
+        if findings:
+            record_forecasts(self._runtime, playbook, self._funds, findings, snapshots)
+
+    def _with_edge(self, function: Callable[[Quotes], Column], ranked: Sequence[Ranked]) -> list[tuple[Ranked, float]]:
+        """The markets that seem to have an edge after fees, with their probabilities, fastest return first."""
+        found = []
+        for venue in self._gammas:
+            if here := _on(venue, ranked):
+                quotes = self._quotes(venue, here)
+                chance, rate = function(quotes), np.array([each.listing.fee_rate for each in here], dtype=np.float64)
+                yes, no = (ask + rate * ask * (1 - ask) for ask in (quotes.yes_ask, 1 - quotes.yes_bid))
+                daily = (np.maximum(chance / yes, (1 - chance) / no) - 1) / np.maximum(quotes.days, 1 / 24)
+                found += [(float(daily[at]), here[at], float(chance[at])) for at in np.flatnonzero(daily > 0)]
+        return [(each, chance) for _, each, chance in sorted(found, key=lambda lead: -lead[0])]
+
+    def _quotes(self, venue: str, ranked: Sequence[Ranked]) -> Quotes:
+        rows = [(each.listing.yes_bid, each.listing.yes_ask, each.days, each.listing.volume_24h) for each in ranked]
+        bid, ask, days, volume = np.array(rows, dtype=np.float64).reshape(-1, 4).T
+        markets = np.array([each.listing.market for each in ranked], dtype=np.str_)
+        return Quotes(markets, bid, ask, days, volume, self._gammas[venue], self._runtime.settings.curve)
+
+    def _refit(self, venue: str) -> float:
+        rules = self._runtime.settings.curve
+        with self._runtime.ledger.write() as writing:
+            curve = writing.find(CURVES, venue)
+            if curve is None:
+                return rules.prior_gamma
+            gamma = fit_gamma(
+                {float(mid): (events, float(paid)) for mid, (events, paid) in curve.samples.items()}, rules
+            )
+            if gamma != curve.gamma:
+                writing.append(CurveFitted(venue, gamma, sum(events for events, _ in curve.samples.values())))
+            return gamma
+
+
+def _on(venue: str, ranked: Sequence[Ranked]) -> list[Ranked]:
+    return [each for each in ranked if venue_of(each.listing.market) == venue]
+
+
+def _guarded(playbook: Playbook) -> Callable[[Quotes], Column]:
+    reference = playbook.spec.function or ""
+    source, _, name = reference.rpartition(":")
+
+    def call(quotes: Quotes) -> Column:
+        try:
+            own = source.endswith(".py")
+            function = runpy.run_path(str(playbook.folder / source))[name] if own else pkgutil.resolve_name(reference)
+            chance = np.asarray(function(quotes), dtype=np.float64)
+        except Exception as error:  # the user's own code can fail in any way
+            raise _PlaybookError(f"{type(error).__name__}: {error}") from error
+        if chance.shape != quotes.days.shape or (chance < 0).any() or (chance > 1).any():
+            raise _PlaybookError("it must return one probability from 0 to 1, or NaN, for each row")
+        return chance
+
+    return call

@@ -1,0 +1,155 @@
+"""A cycle, top to bottom. `run` does all of it; `monitor` is the same with no model and, usually, no sweep."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from datetime import timedelta
+from uuid import uuid4
+
+import filelock
+import msgspec
+
+from oddsmith import __version__
+from oddsmith.catalog.families import basket_leads
+from oddsmith.catalog.scanner import Scanner
+from oddsmith.catalog.store import Catalog
+from oddsmith.config.playbooks import Playbook
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.forecasts import refused
+from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
+from oddsmith.engine.monitor import watch
+from oddsmith.engine.provenance import git_commit
+from oddsmith.engine.runtime import Runtime
+from oddsmith.engine.scan import sweep
+from oddsmith.engine.trade import markets_to_trade, trade
+from oddsmith.errors import InputError, OddsmithError
+from oddsmith.ledger.budget import book_interrupted
+from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted
+from oddsmith.ledger.store import current_cycle
+from oddsmith.ledger.views import CYCLES
+
+_CATALOG_LIFE = timedelta(hours=12)  # for the monitor, which takes only leads from it
+
+
+@dataclass(frozen=True)
+class Cycled:
+    key: str
+    repeated: bool = False  # its key had been completed before, so nothing was done
+    failures: dict[str, str] = field(default_factory=dict)  # by venue
+    blind: bool = False  # no venue that it needed could be read
+
+
+async def cycle(
+    runtime: Runtime, kind: CycleKind, *, fund: str | None = None, venue: str | None = None, key: str | None = None
+) -> Cycled:
+    if runtime.environment.account_request:
+        raise InputError(
+            f"{runtime.environment.account_request} is set, but this release has paper funds only; unset it"
+        )
+    async with AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(runtime.lock(kind, wait=False))
+        except filelock.Timeout:
+            raise OddsmithError(f"another `oddsmith {kind}` is at work in {runtime.home.state}") from None
+        funds = open_funds(runtime, fund, venue)
+        started = _start(runtime, kind, key, funds, venue)
+        if started is None:
+            return Cycled(key or "", repeated=True)
+        stack.callback(current_cycle.reset, current_cycle.set(started.key))
+        runtime.venues.forget()
+        await _steps(runtime, started, funds, venue)
+    hub = runtime.venues
+    return Cycled(started.key, failures=hub.failures, blind=bool(hub.failures) and not hub.answered)
+
+
+async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None) -> None:
+    full, playbooks = started.cycle == "run", distinct_playbooks(funds)
+    solo = [each for each in playbooks if each.spec.method == "solo" and not each.idle and full]
+    code = [each for each in playbooks if each.spec.method == "code"]
+    researchers = None
+    if solo:
+        from oddsmith.engine.research import Researchers  # model libraries take seconds to import
+
+        researchers = Researchers(runtime, funds, solo)
+    runtime.ledger.append(started)
+    if full:
+        book_interrupted(runtime.ledger)
+        _note_idle(runtime, funds, playbooks)
+
+    await watch(runtime, funds, venue)
+    catalogs = await _catalogs(runtime, funds, full=full)
+    scanner = Scanner(catalogs, runtime.settings.scan, runtime.clock.now())
+    if researchers:
+        await researchers.run(scanner)
+    if code and catalogs:
+        from oddsmith.engine.code import CodeRunner
+
+        runner = CodeRunner(runtime, funds, catalogs)
+        if full:
+            runner.sample()
+        for playbook in code:
+            await runner.run(playbook)
+    if researchers:  # which may have taken many minutes
+        await watch(runtime, funds, venue, held_only=True)
+    for fund in funds:
+        runtime.progress(f"Trading: {fund.name}")
+        await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
+
+    down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in runtime.venues.failures.values()]
+    runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}))
+
+
+def _start(
+    runtime: Runtime, kind: CycleKind, key: str | None, funds: Sequence[Fund], venue: str | None
+) -> CycleStarted | None:
+    """None if this very cycle is already complete. One that was cut short is simply done again."""
+    inputs = msgspec.json.encode((runtime.settings, [fund.id for fund in funds], venue), order="deterministic")
+    started = CycleStarted(
+        key or f"{kind}-{runtime.clock.now():%Y%m%dT%H%M%S}-{uuid4().hex[:6]}",
+        kind,
+        __version__,
+        git_commit(),
+        hashlib.sha256(inputs).hexdigest(),
+        tuple(playbook.version for playbook in distinct_playbooks(funds) if not playbook.idle),
+    )
+    with runtime.ledger.read() as reading:
+        earlier = reading.find(CYCLES, started.key)
+    if earlier and any(
+        getattr(earlier.started, name) != getattr(started, name) for name in ("cycle", "config", "versions")
+    ):
+        raise InputError(f"the cycle key {started.key} was used with other settings or playbooks; choose another")
+    return None if earlier and earlier.ended else started
+
+
+async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool) -> list[Catalog]:
+    """A run sweeps each venue where a playbook looks for markets. The monitor makes do with a recent catalog."""
+    methods = ("solo", "code", "baskets") if full else ("code", "baskets")
+    looking = [fund for fund in funds if any(each.spec.method in methods for each in fund.playbooks)]
+    venues, now = sorted({venue for fund in looking for venue in fund.venues}), runtime.clock.now()
+    recent = (
+        [] if full else [each for each in runtime.catalogs.stored(venues) if abs(now - each.swept_at) < _CATALOG_LIFE]
+    )
+    return recent + await sweep(runtime, [venue for venue in venues if venue not in {each.venue for each in recent}])
+
+
+def _baskets(fund: Fund, catalogs: Sequence[Catalog]) -> dict[str, list[list[str]]]:
+    return {
+        playbook.version: [
+            [leg.market for leg in legs]
+            for catalog in catalogs
+            if catalog.venue in fund.venues
+            for legs in basket_leads(catalog, float(fund.settings.limits.max_spread), playbook.spec.universe.events)
+        ]
+        for playbook in fund.playbooks
+        if playbook.spec.method == "baskets"
+    }
+
+
+def _note_idle(runtime: Runtime, funds: Sequence[Fund], playbooks: Sequence[Playbook]) -> None:
+    for playbook in playbooks:
+        if playbook.idle:
+            refusal = Refusal(
+                None, Reason.NO_MODEL, f"{playbook.name} is idle until LLM_PROVIDER and LLM_MODEL are set"
+            )
+            runtime.ledger.append(*refused([refusal], fund_ids(funds, playbook)))

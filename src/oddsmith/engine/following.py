@@ -1,0 +1,36 @@
+"""Bringing markets into the ledger, each in its risk group."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from oddsmith.catalog.twins import Outline, find_twins, likeness
+from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.entries import Followed
+from oddsmith.ledger.store import Writing
+from oddsmith.ledger.views import MARKETS, MarketRecord
+
+
+def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peers: Iterable[MarketRecord] = ()) -> None:
+    """A risk group is an event, its twins on other venues, and same-day events on one underlying.
+
+    Twins are looked for in the stored catalogs, and among the outlines and `peers` themselves.
+    """
+    twins = find_twins(runtime.catalogs.stored(), outlines)
+    others = [*outlines, *(_outline(peer.followed) for peer in peers)]
+    for outline in outlines:
+        settles_at = datetime.fromtimestamp(outline.settles_at, UTC) if outline.settles_at else None
+        links = {other.event for other in others if likeness(outline, other)}
+        if outline.market in twins:
+            links.add(twins[outline.market].event)
+        if outline.underlying and settles_at:
+            links.add(f"{outline.underlying} {settles_at.date()}")
+        known = writing.find(MARKETS, outline.market)
+        links.update(known.followed.links if known else ())
+        followed = Followed(outline.market, outline.event, outline.question, settles_at, tuple(sorted(links)))
+        if known is None or (known.followed.links, known.followed.settles_at) != (followed.links, settles_at):
+            writing.append(followed)
+
+
+def _outline(followed: Followed) -> Outline:
+    settles_at = followed.settles_at.timestamp() if followed.settles_at else None
+    return Outline(followed.market, followed.event, "", followed.question, "", settles_at)

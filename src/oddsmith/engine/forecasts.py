@@ -1,0 +1,93 @@
+"""Stamping estimates and appending them. This is all that research of any kind can do to the ledger."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from oddsmith.catalog.twins import Outline
+from oddsmith.config.playbooks import Playbook
+from oddsmith.config.settings import MANUAL, RESEARCH_FUND
+from oddsmith.decide.standing import Score, score_of
+from oddsmith.domain.forecasts import Estimate, Forecast, Rationale
+from oddsmith.domain.markets import Status, venue_of
+from oddsmith.domain.refusals import Refusal
+from oddsmith.engine.following import follow
+from oddsmith.engine.funds import Fund, choose, describe, fund_ids, fund_records, open_funds
+from oddsmith.engine.lookup import snapshot_of
+from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError
+from oddsmith.ledger.entries import Forecasted, Refused
+from oddsmith.ledger.store import Writing
+from oddsmith.ledger.views import MARKETS
+from oddsmith.research.job import Finding
+from oddsmith.venues.hub import Snapshot
+
+
+def record_forecasts(
+    runtime: Runtime,
+    playbook: Playbook,
+    funds: Sequence[Fund],
+    findings: Sequence[Finding],
+    snapshots: Mapping[str, Snapshot],
+) -> list[Forecasted]:
+    """`snapshots` must have been read after the findings were made: a forecast is scored at the price that it left."""
+    recorded = []
+    with runtime.ledger.write() as writing:
+        follow(runtime, writing, [Outline.of_market(snapshots[each.estimate.market].market) for each in findings])
+        for finding in findings:
+            market = finding.estimate.market
+            addressed = fund_ids(funds, playbook, venue_of(market))
+            forecast = Forecast(
+                finding.estimate, playbook.version, writing.now, snapshots[market].book.touch, addressed
+            )
+            score = _score(runtime, writing, forecast, snapshots[market])
+            scored, why_not = (None, score) if isinstance(score, str) else (score, "")
+            recorded.append(Forecasted(market, forecast, finding.rationale, scored, why_not))
+            writing.append(recorded[-1])
+    return recorded
+
+
+def refused(refusals: Iterable[Refusal], funds: Iterable[str | None]) -> list[Refused]:
+    refusals = list(refusals)
+    return [Refused(fund, each.market, each.reason, each.detail) for fund in funds for each in refusals]
+
+
+async def submit_own(runtime: Runtime, estimate: Estimate, thesis: str, fund_name: str | None) -> Forecasted:
+    """The operator's own forecast. It needs no sources, and the next cycle sizes it."""
+    fund = _fund_for_own(runtime, fund_name, venue_of(estimate.market))
+    snapshot = await snapshot_of(runtime, estimate.market)
+    status = snapshot.market.state.status
+    if status not in (Status.OPEN, Status.PAUSED):
+        raise InputError(f"{estimate.market} is {status}; it is too late to forecast it")
+    funds, finding = open_funds(runtime, fund.name), Finding(estimate, Rationale(thesis=thesis))
+    return record_forecasts(runtime, runtime.playbook(MANUAL), funds, [finding], {estimate.market: snapshot})[0]
+
+
+def _fund_for_own(runtime: Runtime, name: str | None, venue: str) -> Fund:
+    with runtime.ledger.read() as reading:
+        funds = [describe(runtime, record) for record in choose(fund_records(runtime, reading), name).values()]
+    taking = [fund for fund in funds if fund.playbook(MANUAL)]
+    taking = [fund for fund in taking if fund.name == RESEARCH_FUND] or taking
+    if not taking:
+        who = f"the fund {name} does not" if name else "no fund does"
+        raise InputError(f'your own forecasts need an active fund that lists "{MANUAL}" among its playbooks; {who}')
+    if len(taking) > 1:
+        raise InputError(f"say which fund with --fund: {', '.join(fund.name for fund in taking)}")
+    if venue not in taking[0].venues:
+        raise InputError(f"the fund {taking[0].name} does not trade on {venue}")
+    return taking[0]
+
+
+def _score(runtime: Runtime, writing: Writing, forecast: Forecast, snapshot: Snapshot) -> Score | str:
+    """The forecast's score, or why it does not count."""
+    rules, market = runtime.settings.standing, snapshot.market
+    record, touch = writing.get(MARKETS, market.id), snapshot.book.tight(rules.max_spread)
+    if forecast.version in record.forecast_by:
+        return "only a version's first forecast on a market counts"
+    if runtime.venues.readers[venue_of(market.id)].play_money:
+        return "prices on a demo host never count"
+    if record.settled or market.state.status is not Status.OPEN:
+        return "the market was not open"
+    if touch is None:
+        return f"there was no two-sided book with a spread of at most {rules.max_spread}"
+    if market.terms is None:
+        return market.untradable
+    return score_of(forecast.estimate, touch, market.terms.fees, forecast.at, rules)

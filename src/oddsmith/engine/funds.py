@@ -1,0 +1,174 @@
+"""Funds are eras: each starts from its own bankroll, inherits nothing, and stays readable once retired."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from oddsmith.config.files import checked_name
+from oddsmith.config.playbooks import Playbook
+from oddsmith.config.settings import FundSettings
+from oddsmith.decide.situation import Allowance
+from oddsmith.decide.standing import Rank
+from oddsmith.domain.forecasts import playbook_of
+from oddsmith.domain.money import ONE
+from oddsmith.domain.portfolio import Portfolio
+from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError
+from oddsmith.ledger.entries import FundOpened, FundRetired, Halted, Resumed, VersionAdopted
+from oddsmith.ledger.standings import version_standing
+from oddsmith.ledger.store import Reading, Writing
+from oddsmith.ledger.views import FUNDS, PLAYBOOKS, FundRecord
+
+
+@dataclass(frozen=True)
+class Fund:
+    """A fund as the ledger and the settings describe it together."""
+
+    id: str  # its name, then `name/2` and so on for later eras
+    settings: FundSettings
+    playbooks: tuple[Playbook, ...]  # none once it may no longer buy
+    venues: tuple[str, ...]  # where it may buy now
+
+    @property
+    def name(self) -> str:
+        return name_of(self.id)
+
+    def playbook(self, name: str) -> Playbook | None:
+        return next((playbook for playbook in self.playbooks if playbook.name == name), None)
+
+
+def name_of(fund: str) -> str:
+    return fund.partition("/")[0]
+
+
+def fund_records(runtime: Runtime, reading: Reading) -> dict[str, FundRecord]:
+    """Every era, and as they would start, the configured funds that nothing has opened yet."""
+    records = reading.live(FUNDS)
+    for name, settings in runtime.settings.funds.items():
+        if name not in records:
+            opened = _opening(name, settings, configured=True)
+            records[name] = FundRecord(
+                opened, runtime.clock.now(), Portfolio(cash=opened.bankroll, peak=opened.bankroll)
+            )
+    order = list(runtime.settings.funds)
+    return dict(sorted(records.items(), key=lambda pair: (*order, name_of(pair[0])).index(name_of(pair[0]))))
+
+
+def choose(records: dict[str, FundRecord], name: str | None) -> dict[str, FundRecord]:
+    """A name stands for its latest era, and `name/1` for its first. With no name: all that still have work to do."""
+    if name is None:
+        return {key: each for key, each in records.items() if not each.retired_at or each.portfolio.positions}
+    eras = _eras(records, name_of(name))
+    key = name.removesuffix("/1") if "/" in name else eras[-1] if eras else name
+    if key not in records:
+        raise InputError(f"there is no fund {name}; there are: {', '.join(records)}")
+    return {key: records[key]}
+
+
+def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> Fund:
+    opened, listed = record.opened, runtime.settings.funds.get(record.opened.name)
+    settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks)
+    buying = not record.retired_at and (listed or not opened.configured)
+    return Fund(
+        opened.fund,
+        replace(settings, bankroll=opened.bankroll),
+        tuple(map(runtime.playbook, settings.playbooks)) if buying else (),
+        tuple(each for each in settings.venues if venue in (None, each)),
+    )
+
+
+def open_funds(runtime: Runtime, name: str | None = None, venue: str | None = None) -> list[Fund]:
+    """The funds that a command acts on, opened and with their playbooks' versions recorded."""
+    with runtime.ledger.write() as writing:
+        funds = [describe(runtime, record, venue) for record in _opened(runtime, writing, name).values()]
+        for playbook in distinct_playbooks(funds):
+            if not playbook.idle and writing.find(PLAYBOOKS, playbook.name) != playbook.version:
+                writing.append(VersionAdopted(playbook.version, runtime.documents.keep(playbook.definition)))
+    return funds
+
+
+def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:
+    return list({playbook.name: playbook for fund in funds for playbook in fund.playbooks}.values())
+
+
+def allowance(runtime: Runtime, reading: Reading, fund: Fund, version: str) -> Allowance | None:
+    """None if the fund does not run this playbook."""
+    playbook = fund.playbook(playbook_of(version))
+    if playbook is None:
+        return None
+    standing, exits = version_standing(reading, version, runtime.settings.standing), playbook.spec.exits
+    fixed = fund.settings.fixed.get(playbook.name)
+    trust = fixed.trust if fixed else None
+    budget = fixed.budget if fixed else None
+    losses = reading.find(FUNDS, fund.id)
+    run = losses.portfolio.losing_runs.get(playbook.name, 0) if losses else 0
+    return Allowance(
+        trust=trust if trust is not None else ONE if playbook.spec.full_trust else _decimal(standing.trust),
+        evidence=Decimal(standing.evidence),
+        budget=budget if budget is not None else _decimal(standing.budget),
+        frozen=(standing.status is Rank.FROZEN and trust is None) or 0 < fund.settings.limits.losing_run <= run,
+        to_settlement=exits.to_settlement,
+        stop_loss=exits.stop_loss,
+        take_gain=exits.take_gain,
+    )
+
+
+def create_fund(runtime: Runtime, name: str, settings: FundSettings) -> str:
+    for playbook in settings.playbooks:
+        runtime.playbook(playbook)
+    with runtime.ledger.write() as writing:
+        records = writing.live(FUNDS)
+        eras = _eras(records, checked_name("fund", name))
+        if eras and not records[eras[-1]].retired_at:
+            raise InputError(f"the fund {name} exists; `oddsmith fund retire {name}` ends its era first")
+        key = f"{name}/{len(eras) + 1}" if eras else name
+        writing.append(_opening(key, settings, configured=name in runtime.settings.funds))
+    return key
+
+
+def retire_fund(runtime: Runtime, name: str) -> None:
+    """It buys no more. What it holds is still marked, and settles."""
+    with runtime.ledger.write() as writing:
+        [(key, record)] = _opened(runtime, writing, name).items()
+        if record.retired_at:
+            raise InputError(f"the fund {name} is already retired")
+        writing.append(FundRetired(key))
+
+
+def halt(runtime: Runtime, name: str | None, reason: str) -> None:
+    """Needs no fund lock: every order checks for a halt in the transaction that records its intent."""
+    with runtime.ledger.write() as writing:
+        funds = _opened(runtime, writing, name)
+        writing.append(*(Halted(key, reason) for key, record in funds.items() if not record.portfolio.halted))
+
+
+def resume(runtime: Runtime, name: str | None) -> None:
+    with runtime.ledger.write() as writing:
+        portfolios = {key: record.portfolio for key, record in choose(fund_records(runtime, writing), name).items()}
+        writing.append(
+            *(Resumed(key) for key, each in portfolios.items() if each.halted or any(each.losing_runs.values()))
+        )
+
+
+def fund_ids(funds: Sequence[Fund], playbook: Playbook, venue: str | None = None) -> tuple[str, ...]:
+    return tuple(fund.id for fund in funds if fund.playbook(playbook.name) and venue in (None, *fund.venues))
+
+
+def _opened(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, FundRecord]:
+    chosen = choose(fund_records(runtime, writing), name)
+    writing.append(*(record.opened for key, record in chosen.items() if writing.find(FUNDS, key) is None))
+    return chosen
+
+
+def _opening(key: str, settings: FundSettings, *, configured: bool) -> FundOpened:
+    return FundOpened(key, name_of(key), settings.bankroll, settings.venues, settings.playbooks, configured)
+
+
+def _eras(records: dict[str, FundRecord], name: str) -> list[str]:
+    return sorted((key for key in records if name_of(key) == name), key=lambda key: int(key.partition("/")[2] or 1))
+
+
+def _decimal(share: float) -> Decimal:
+    return Decimal(f"{share:.9f}")

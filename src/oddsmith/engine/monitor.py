@@ -1,0 +1,92 @@
+"""Keeping the books true with no model: settle, score, claim and mark."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from oddsmith.decide.exits import fresh_mark, stale_mark
+from oddsmith.decide.rules import StandingRules
+from oddsmith.domain.books import Book
+from oddsmith.domain.markets import State, Status, venue_of
+from oddsmith.domain.money import round_down
+from oddsmith.domain.portfolio import Mark
+from oddsmith.domain.refusals import Refusal
+from oddsmith.engine.execution import executing, record_marks
+from oddsmith.engine.funds import Fund
+from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.entries import Claimed, Quoted, Settled
+from oddsmith.ledger.store import Writing
+from oddsmith.ledger.views import FUNDS, MARKETS, MarketRecord
+
+
+async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, held_only: bool = False) -> None:
+    now = runtime.clock.now()
+    matured_at = now - timedelta(hours=runtime.settings.standing.mark_after_hours)
+    with runtime.ledger.read() as reading:
+        held = {market for fund in funds for market in reading.get(FUNDS, fund.id).portfolio.positions}
+        held = {market for market in held if venue in (None, venue_of(market))}
+        venues = {each for fund in funds for each in fund.venues} | set(map(venue_of, held))
+        records = (
+            {} if held_only else {key: each for key, each in reading.live(MARKETS).items() if venue_of(key) in venues}
+        )
+    to_score = [market for market, record in records.items() if _needs_mid(record, now, matured_at)]
+    to_check = [market for market, record in records.items() if record.forecast_by or _is_due(record, now)]
+
+    runtime.progress(f"Checking {len({*held, *to_check})} markets")
+    # Books first. The other way round, a market that closed in between would show as open with no bids.
+    books = await runtime.venues.books([*sorted(held), *to_score])
+    read_at = runtime.clock.now()
+    states = await runtime.venues.states([*sorted(held), *to_check])
+    usable = {market: _usable(states[market], book) for market, book in books.items()}
+
+    with runtime.ledger.write() as writing:
+        for market, state in states.items():
+            if isinstance(state, State) and state.payout is not None and not writing.get(MARKETS, market).settled:
+                writing.append(Settled(market, state.payout, state.payout_unit))
+        if mids := _mids(writing, {market: usable[market] for market in to_score}, runtime.settings.standing):
+            writing.append(Quoted(mids, matured_at))
+    for fund in funds:
+        async with executing(runtime, fund):
+            with runtime.ledger.write() as writing:
+                _claim(writing, fund)
+                mine = [market for market in writing.get(FUNDS, fund.id).portfolio.positions if market in held]
+                marks = {market: _mark(writing, fund, market, usable[market], read_at) for market in mine}
+                record_marks(writing, fund, marks, sorted(set(map(venue_of, marks))))
+
+
+def _needs_mid(record: MarketRecord, now: datetime, matured_at: datetime) -> bool:
+    return record.quoted_on != now.date() and any(made <= matured_at for made in record.scored_at.values())
+
+
+def _is_due(record: MarketRecord, now: datetime) -> bool:
+    return record.followed.settles_at is None or record.followed.settles_at <= now
+
+
+def _usable(state: State | Refusal, book: Book | Refusal) -> Book | str:
+    """The book, or why it says nothing about value."""
+    if isinstance(state, Refusal):
+        return state.detail
+    if state.status is not Status.OPEN:
+        return f"the market is {state.status}"
+    return f"its book could not be read: {book.detail}" if isinstance(book, Refusal) else book
+
+
+def _claim(writing: Writing, fund: Fund) -> None:
+    for market, held in writing.get(FUNDS, fund.id).portfolio.positions.items():
+        if settled := writing.get(MARKETS, market).settled:
+            proceeds = round_down(held.contracts * held.side.of(settled.payout), settled.payout_unit)
+            writing.append(Claimed(fund.id, market, held.contracts, proceeds))
+
+
+def _mids(writing: Writing, books: Mapping[str, Book | str], rules: StandingRules) -> dict[str, Decimal]:
+    touches = {market: book.tight(rules.max_spread) for market, book in books.items() if isinstance(book, Book)}
+    return {key: touch.mid for key, touch in touches.items() if touch and not writing.get(MARKETS, key).settled}
+
+
+def _mark(writing: Writing, fund: Fund, market: str, book: Book | str, read_at: datetime) -> Mark:
+    held, limits = writing.get(FUNDS, fund.id).portfolio.positions[market], fund.settings.limits
+    if isinstance(book, str):
+        return stale_mark(held, book)
+    if (age := (read_at - book.seen_at).total_seconds()) > limits.book_seconds:
+        return stale_mark(held, f"its book is {age:.0f} s old")
+    return fresh_mark(held, book, book.without(writing.get(MARKETS, market).taken.get(fund.id, {})), limits)

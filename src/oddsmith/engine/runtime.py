@@ -1,0 +1,120 @@
+"""What is handed in to the engine. Paper and sandbox runs differ only in the clock and the transport given here.
+
+Each part is built on first use, so a command pays only for what it touches.
+"""
+
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from oddsmith.clock import Clock
+from oddsmith.config.environment import Environment
+from oddsmith.config.home import Home
+from oddsmith.config.playbooks import Playbook, load_playbook
+from oddsmith.config.settings import Settings
+
+if TYPE_CHECKING:
+    import httpx2
+    from filelock import AsyncFileLock
+
+    from oddsmith.catalog.store import Catalogs
+    from oddsmith.ledger.documents import Documents
+    from oddsmith.ledger.store import Ledger
+    from oddsmith.venues.hub import Venues
+
+T = TypeVar("T")
+
+
+@dataclass
+class Runtime:
+    home: Home
+    settings: Settings
+    environment: Environment
+    clock: Clock = field(default_factory=Clock)
+    transport: "httpx2.AsyncBaseTransport | None" = None  # None is the network
+    model_for: Callable[[str], str] | None = None  # by playbook, overriding every other choice
+    progress: Callable[[str], None] = lambda _: None
+    _playbooks: dict[str, Playbook] = field(default_factory=dict)
+    _open: AsyncExitStack = field(default_factory=AsyncExitStack)
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Do the work on the clock's event loop, then close the connections that belong to that loop."""
+
+        async def closing() -> T:
+            async with self._open:
+                return await work
+
+        try:
+            return self.clock.run(closing())
+        finally:
+            for name in ("client", "pages", "venues"):
+                self.__dict__.pop(name, None)
+
+    def playbook(self, name: str) -> Playbook:
+        if name not in self._playbooks:
+            playbook, default = load_playbook(name, self.home.playbooks), self.environment.model
+            model = self.model_for(name) if self.model_for else default and (playbook.spec.model or default)
+            self._playbooks[name] = playbook.with_model(model)
+        return self._playbooks[name]
+
+    def lock(self, name: str, *, wait: bool = True) -> "AsyncFileLock":
+        """A lock that holds across processes and dies with its holder."""
+        from filelock import AsyncFileLock
+
+        path = self.home.state / "locks" / f"{name.replace('/', '.')}.lock"
+        return AsyncFileLock(path, blocking=wait, run_in_executor=False)
+
+    @cached_property
+    def ledger(self) -> "Ledger":
+        from oddsmith.ledger.database import Database
+        from oddsmith.ledger.store import Ledger
+
+        return Ledger(Database(self.home.ledger, durable=not self.home.simulated), self.clock)
+
+    @cached_property
+    def documents(self) -> "Documents":
+        from oddsmith.ledger.documents import Documents
+
+        return Documents(self.home.state / "documents")
+
+    @cached_property
+    def catalogs(self) -> "Catalogs":
+        from oddsmith.catalog.store import Catalogs
+
+        return Catalogs(self.home.state / "catalog")
+
+    @cached_property
+    def client(self) -> "httpx2.AsyncClient":
+        import httpx2
+
+        return self._closed_later(httpx2.AsyncClient(transport=self.transport))
+
+    @cached_property
+    def pages(self) -> "httpx2.AsyncClient":
+        """For addresses that a model chose, which must be public ones."""
+        from oddsmith.research.pages import public_client
+
+        return self.client if self.transport else self._closed_later(public_client())
+
+    @cached_property
+    def venues(self) -> "Venues":
+        from oddsmith.venues.hub import Venues
+        from oddsmith.venues.kalshi.reader import KalshiReader
+        from oddsmith.venues.polymarket.reader import PolymarketReader
+
+        where = self.environment
+        kalshi = KalshiReader(where.kalshi_url, self.client, self.clock)
+        polymarket = PolymarketReader(where.gamma_url, where.clob_url, where.data_url, self.client, self.clock)
+        return Venues((kalshi, polymarket), self.clock)
+
+    def close(self) -> None:
+        if "ledger" in self.__dict__:
+            self.ledger.database.close()
+        if "catalogs" in self.__dict__:
+            self.catalogs.close()
+
+    def _closed_later(self, client: "httpx2.AsyncClient") -> "httpx2.AsyncClient":
+        self._open.push_async_callback(client.aclose)
+        return client

@@ -1,0 +1,120 @@
+"""Which events a playbook looks at in this cycle."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+from oddsmith.catalog.families import contradictions, families
+from oddsmith.catalog.scanner import Ranked, Scanner, across_windows
+from oddsmith.catalog.twins import Outline, find_twins
+from oddsmith.config.playbooks import Playbook, Universe
+from oddsmith.decide.standing import Rank
+from oddsmith.domain.markets import venue_of
+from oddsmith.engine.funds import Fund, fund_ids
+from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.standings import version_standing
+from oddsmith.ledger.views import CYCLES, FUNDS, LAST_CYCLE, MARKETS, VERSIONS
+from oddsmith.venues.protocol import EventListing, Listing
+
+_RELATED_POOL = 1500  # the best-ranked markets, among which families and twins are sought
+_SPARES = 3  # events tried for each one wanted, since real books fail some
+
+
+class Shortlist:
+    """What one playbook has done lately, and so what it should do next."""
+
+    def __init__(self, runtime: Runtime, playbook: Playbook, funds: Sequence[Fund], scanner: Scanner) -> None:
+        self._runtime, self._scanner, self.universe = runtime, scanner, playbook.spec.universe
+        self._catalogs = {each.venue: each for each in scanner.catalogs if fund_ids(funds, playbook, each.venue)}
+        own, rules = set(fund_ids(funds, playbook)), runtime.settings.standing
+        since = runtime.clock.now() - timedelta(hours=self.universe.revisit_hours)
+        with runtime.ledger.read() as reading:
+            records, tally = reading.live(MARKETS), reading.get(VERSIONS, playbook.version).tally
+            positions = [reading.get(FUNDS, fund).portfolio.positions for fund in own]
+            frozen = version_standing(reading, playbook.version, rules).status is Rank.FROZEN
+            last_run = reading.find(LAST_CYCLE, "run")
+            number = reading.get(CYCLES, last_run).number if last_run else 1
+        self._held = {
+            records[market].followed.event
+            for some in positions
+            for market, held in some.items()
+            if market in records and playbook.name in held.playbooks and not held.to_settlement
+        }
+        self._seen = {each.followed.event for each in records.values() if playbook.version in each.forecast_by}
+        self._recent = {
+            record.followed.event
+            for record in records.values()
+            for forecast in record.forecasts
+            if forecast.version == playbook.version and forecast.at > since and own.intersection(forecast.funds)
+        }
+        self._full = tally.events - tally.settled_events >= self.universe.open_events
+        # A share of less than one event a cycle comes as one event every few cycles. Code costs nothing to run.
+        pace = self.universe.events * (rules.frozen_research_share if frozen and playbook.spec.method == "solo" else 1)
+        self.wanted = math.floor(pace * number) - math.floor(pace * (number - 1))
+
+    def event(self, listing: Listing) -> EventListing:
+        return self._catalogs[venue_of(listing.market)].events[listing.event]
+
+    def eligible(self, ranked: Iterable[Ranked]) -> list[Ranked]:
+        def admitted(listing: Listing) -> bool:
+            if venue_of(listing.market) not in self._catalogs or listing.event in self._recent:
+                return False
+            if self._full and listing.event not in self._seen:
+                return False
+            return listing.event in self._held or _fits(self.universe, listing, self.event(listing))
+
+        return [each for each in ranked if admitted(each.listing)] if self.wanted else []
+
+    def in_turn(self, events: Iterable[str]) -> list[str]:
+        """Holdings are revisited in up to a third of the places. New events take the rest: only they earn evidence."""
+        events = list(dict.fromkeys(events))
+        held = [event for event in events if event in self._held][: math.ceil(self.wanted / 3)]
+        return list(dict.fromkeys([*held, *sorted(events, key=self._seen.__contains__)]))
+
+    async def for_research(self, ranked: Sequence[Ranked]) -> list[list[Listing]]:
+        """The markets of each chosen event, all with real books that pass."""
+        eligible = self.eligible(ranked)
+        order = [each.listing for each in across_windows(eligible, 1)]
+        events = self.in_turn(listing.event for listing in (self._related(order) if self.universe.related else order))
+        places = {event: place for place, event in enumerate(events[: self.wanted * _SPARES])}
+        tried = defaultdict(list)
+        for each in sorted((each for each in eligible if each.listing.event in places), key=_most_uncertain):
+            tried[each.listing.event].append(each)
+        pool = [each for event in places for each in tried[event][: 2 * self.universe.markets_per_event]]
+        chosen = defaultdict(list)
+        for candidate in (await self._scanner.confirm(pool, self._runtime.venues, len(pool)))[0]:
+            chosen[candidate.ranked.listing.event].append(candidate.ranked.listing)
+        return [listings[: self.universe.markets_per_event] for listings in chosen.values()][: self.wanted]
+
+    def _related(self, order: list[Listing]) -> list[Listing]:
+        pool = order[:_RELATED_POOL]
+        gaps: dict[str, float] = {}
+        for catalog in self._catalogs.values():
+            for family in families(catalog, {listing.event for listing in pool}):
+                gaps[family.event] = max(0.0, family.bids - 1) if family.exclusive else 0.0
+            gaps |= {each.event: each.gap for each in reversed(contradictions(catalog))}
+        twins = find_twins(self._scanner.catalogs, (Outline.of_listing(each, self.event(each)) for each in pool))
+        for listing in pool:
+            if twin := twins.get(listing.market):
+                gaps[listing.event] = max(gaps.get(listing.event, 0.0), _apart(listing, twin))
+        related = (each for each in order if each.event in gaps or each.event in self._held)
+        return sorted(related, key=lambda listing: -gaps.get(listing.event, 0.0))
+
+
+def _fits(universe: Universe, listing: Listing, event: EventListing) -> bool:
+    def among(categories: tuple[str, ...]) -> bool:
+        return any(f"|{category.lower()}|" in event.tags for category in categories)
+
+    if universe.max_volume_24h is not None and listing.volume_24h > universe.max_volume_24h:
+        return False
+    return (not universe.categories or among(universe.categories)) and not among(universe.excluded_categories)
+
+
+def _most_uncertain(ranked: Ranked) -> float:
+    return abs((ranked.listing.yes_bid or 0) + (ranked.listing.yes_ask or 1) - 1)
+
+
+def _apart(first: Listing, second: Listing) -> float:
+    """How far one's bid stands above the other's ask."""
+    return max(0.0, (first.yes_bid or 0) - (second.yes_ask or 1), (second.yes_bid or 0) - (first.yes_ask or 1))

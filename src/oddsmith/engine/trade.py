@@ -1,0 +1,105 @@
+"""The one step that acts on forecasts, whatever woke it: exit, then size, reconcile, check and send."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from oddsmith.catalog.twins import Outline
+from oddsmith.decide.baskets import basket
+from oddsmith.decide.beliefs import moved_against
+from oddsmith.decide.exits import exits
+from oddsmith.decide.reconcile import reconcile
+from oddsmith.decide.situation import Situation
+from oddsmith.decide.sizing import size
+from oddsmith.domain.markets import venue_of
+from oddsmith.domain.money import plain
+from oddsmith.domain.orders import Target
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.execution import Execution, executing, fresh_forecasts
+from oddsmith.engine.following import follow
+from oddsmith.engine.forecasts import refused
+from oddsmith.engine.funds import Fund
+from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.entries import Lapsed
+from oddsmith.ledger.store import Writing
+from oddsmith.ledger.views import FUNDS, MARKETS
+from oddsmith.venues.hub import Snapshot
+
+
+def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None) -> list[str]:
+    """Those with a fresh forecast, and holdings with a stop or take-profit."""
+    with runtime.ledger.read() as reading:
+        positions, records = reading.get(FUNDS, fund.id).portfolio.positions, reading.live(MARKETS)
+    now = runtime.clock.now()
+    watched = [market for market, held in positions.items() if held.stop is not None or held.take_profit is not None]
+    forecast = [market for market, record in records.items() if fresh_forecasts(record, fund, now)]
+    return [market for market in dict.fromkeys(forecast + watched) if venue in (None, venue_of(market))]
+
+
+async def trade(
+    runtime: Runtime, fund: Fund, markets: Iterable[str], baskets: Mapping[str, Sequence[Sequence[str]]] | None = None
+) -> None:
+    """`baskets` holds, for each version of a baskets playbook, the legs of the events that it wants to try."""
+    markets, baskets = list(markets), baskets or {}
+    legs = [market for events in baskets.values() for event in events for market in event]
+    async with executing(runtime, fund) as execution:
+        read = await runtime.venues.snapshots(markets + legs)
+        snapshots = {market: each for market, each in read.items() if isinstance(each, Snapshot)}
+        execution.refuse([each for each in read.values() if isinstance(each, Refusal)])
+        if not snapshots:
+            return
+        with runtime.ledger.write() as writing:
+            held = writing.some(MARKETS, writing.get(FUNDS, fund.id).portfolio.positions).values()
+            follow(runtime, writing, [Outline.of_market(each.market) for each in snapshots.values()], held)
+            _lapse_overtaken(writing, fund, execution.situation(writing, snapshots))
+            situation = execution.situation(writing, snapshots)
+
+        sales, refusals = exits(situation)
+        await _pursue(execution, sales, refusals, situation, snapshots)
+        for version, events in baskets.items():
+            for event in events:
+                await _buy_basket(runtime, execution, fund, version, {m: snapshots[m] for m in event if m in snapshots})
+
+        # A market is never left and entered in one round.
+        leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
+        with runtime.ledger.read() as reading:
+            situation = execution.situation(reading, {m: each for m, each in snapshots.items() if m not in leaving})
+        await _pursue(execution, *size(situation), situation, snapshots)
+
+
+async def _pursue(
+    execution: Execution,
+    targets: list[Target],
+    refusals: list[Refusal],
+    situation: Situation,
+    snapshots: Mapping[str, Snapshot],
+) -> None:
+    intents, more = reconcile(targets, situation)
+    execution.refuse(refusals + more)
+    for intent in intents:
+        await execution.send([intent], snapshots, situation.portfolio.equity)
+
+
+async def _buy_basket(
+    runtime: Runtime, execution: Execution, fund: Fund, version: str, legs: Mapping[str, Snapshot]
+) -> None:
+    with runtime.ledger.read() as reading:
+        legs = {market: each for market, each in legs.items() if fund.id not in reading.get(MARKETS, market).closed_at}
+        situation = execution.situation(reading, legs)
+    if not legs:
+        return
+    outcome = basket(list(situation.prospects.values()), version, situation)
+    if isinstance(outcome, Refusal):
+        execution.refuse([outcome])
+    else:
+        await execution.send(outcome, legs, situation.portfolio.equity)
+
+
+def _lapse_overtaken(writing: Writing, fund: Fund, situation: Situation) -> None:
+    for market, prospect in situation.prospects.items():
+        now = prospect.book.touch
+        for forecast in (opinion.forecast for opinion in prospect.opinions):
+            if now and forecast.touch and moved_against(forecast, forecast.lean, now, situation.limits):
+                detail = (
+                    f"the mid moved from {plain(forecast.touch.mid)} to {plain(now.mid)}, against {forecast.playbook}"
+                )
+                refusal = Refusal(market, Reason.STALE_FORECAST, detail)
+                writing.append(Lapsed(fund.id, market, forecast.version), *refused([refusal], [fund.id]))

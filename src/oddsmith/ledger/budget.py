@@ -1,0 +1,64 @@
+"""The daily research budget. Reservations are database rows, so every process draws on one total."""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from oddsmith.domain.money import ZERO, total
+from oddsmith.ledger.entries import Spent
+from oddsmith.ledger.schema import reservations
+from oddsmith.ledger.store import Ledger, Reading
+from oddsmith.ledger.views import SPENDING
+
+
+def committed(reading: Reading, day: date) -> Decimal:
+    """Spent or reserved on a UTC day: the one total that the guard and every report use."""
+    rows = reading.connection.execute(reservations.select().where(reservations.c.day == day.isoformat()))
+    reserved = total(msgspec.json.decode(row.body, type=Spent).dollars for row in rows)
+    return (reading.find(SPENDING, day.isoformat()) or ZERO) + reserved
+
+
+def book_interrupted(ledger: Ledger) -> None:
+    """Book what a killed cycle left reserved, in full: its calls may well have been billed.
+
+    Call it only while no research can be running.
+    """
+    with ledger.write() as writing:
+        for row in writing.connection.execute(reservations.delete().returning(reservations.c.body)).all():
+            writing.append(msgspec.json.decode(row.body, type=Spent))
+
+
+class DailyBudget:
+    def __init__(self, ledger: Ledger, dollars: Decimal, funds: Mapping[str, tuple[str, ...]]) -> None:
+        """`funds` names those that bear each version's cost."""
+        self._ledger = ledger
+        self._dollars = dollars
+        self._funds = funds
+        self._open: dict[int, Spent] = {}
+
+    def reserve(self, version: str, dollars: Decimal) -> int | None:
+        with self._ledger.write() as writing:
+            day = writing.now.date()
+            if dollars and committed(writing, day) + dollars > self._dollars:
+                return None
+            spent = Spent(version, "interrupted", dollars, day, self._funds[version])
+            row = {"day": day.isoformat(), "body": msgspec.json.encode(spent).decode()}
+            reservation: int = writing.connection.execute(
+                reservations.insert().returning(reservations.c.id), row
+            ).scalar_one()
+        self._open[reservation] = spent
+        return reservation
+
+    def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:
+        spent = self._open.pop(reservation)
+        with self._ledger.write() as writing:
+            writing.connection.execute(reservations.delete().where(reservations.c.id == reservation))
+            if dollars:
+                writing.append(replace(spent, service=service, dollars=dollars))
+
+    def in_flight(self) -> bool:
+        return bool(self._open)

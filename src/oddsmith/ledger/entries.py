@@ -1,0 +1,190 @@
+"""Everything that the ledger can say. These shapes are a stored format: add optional fields, never change one."""
+
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from oddsmith.decide.standing import Score
+from oddsmith.domain.forecasts import Forecast, Rationale
+from oddsmith.domain.orders import Event, Intent
+from oddsmith.domain.portfolio import Mark
+from oddsmith.domain.refusals import Reason
+
+CycleKind = Literal["run", "monitor"]
+
+
+class Fact(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=True):
+    """A fact's `fund` and `market`, where it has them, are indexed."""
+
+
+class CycleStarted(Fact, frozen=True):
+    key: str
+    cycle: CycleKind
+    engine: str
+    commit: str | None
+    config: str  # hash of the settings and of what the cycle was narrowed to
+    versions: tuple[str, ...]  # each holds the hash of its prompt
+
+
+class CycleEnded(Fact, frozen=True):
+    key: str
+    catalogs: dict[str, dict[str, int]]  # for each venue swept, its markets counted by how far they got
+
+
+class FundOpened(Fact, frozen=True):
+    fund: str
+    name: str
+    bankroll: Decimal
+    venues: tuple[str, ...]
+    playbooks: tuple[str, ...]
+    configured: bool  # by the settings rather than by a command
+
+
+class FundRetired(Fact, frozen=True):
+    fund: str
+
+
+class Halted(Fact, frozen=True):
+    fund: str
+    reason: str
+
+
+class Resumed(Fact, frozen=True):
+    fund: str
+
+
+class VersionAdopted(Fact, frozen=True):
+    """A playbook now runs this version. A new one descends from the version that it replaces."""
+
+    version: str
+    document: str  # hash of its stored definition
+
+
+class Followed(Fact, frozen=True):
+    """The ledger tracks this market until it settles. Markets that share a link share a risk group."""
+
+    market: str
+    event: str
+    question: str
+    settles_at: datetime | None
+    links: tuple[str, ...]
+
+
+class Sampled(Fact, frozen=True):
+    """The favourites curve will learn from how this market settles."""
+
+    market: str
+    mid: Decimal
+
+
+class CurveFitted(Fact, frozen=True):
+    venue: str
+    gamma: float
+    events: int
+
+
+class Forecasted(Fact, frozen=True):
+    market: str
+    forecast: Forecast
+    rationale: Rationale
+    score: Score | None
+    unscored: str = ""  # why there is no score
+
+
+class Lapsed(Fact, frozen=True):
+    """The mid moved against a forecast. It stays stale even if the mid comes back."""
+
+    fund: str
+    market: str
+    version: str
+
+
+class Quoted(Fact, frozen=True):
+    """The day's mids, at which open forecasts made by `matured_at` are valued."""
+
+    mids: dict[str, Decimal]
+    matured_at: datetime
+
+
+class Settled(Fact, frozen=True):
+    market: str
+    payout: Decimal
+    payout_unit: Decimal
+
+
+class Claimed(Fact, frozen=True):
+    fund: str
+    market: str
+    contracts: Decimal
+    proceeds: Decimal
+
+
+class Intended(Fact, frozen=True):
+    """Written before the broker hears of the order."""
+
+    fund: str
+    market: str
+    order: str
+    intent: Intent
+
+
+class Reported(Fact, frozen=True):
+    """What the broker said about an order."""
+
+    fund: str
+    market: str
+    event: Event
+
+
+class Marked(Fact, frozen=True):
+    fund: str
+    marks: dict[str, Mark]  # only those that changed
+    venues: tuple[str, ...] = ()  # where every other mark was confirmed
+
+
+class Refused(Fact, frozen=True):
+    fund: str | None
+    market: str | None
+    reason: Reason
+    detail: str
+
+
+class Spent(Fact, frozen=True):
+    version: str
+    service: Literal["model", "search", "interrupted"]
+    dollars: Decimal
+    day: date  # whose budget it was reserved from
+    funds: tuple[str, ...]  # each bears all of it, as it would if it ran alone
+
+
+AnyFact = (
+    CycleStarted
+    | CycleEnded
+    | FundOpened
+    | FundRetired
+    | Halted
+    | Resumed
+    | VersionAdopted
+    | Followed
+    | Sampled
+    | CurveFitted
+    | Forecasted
+    | Lapsed
+    | Quoted
+    | Settled
+    | Claimed
+    | Intended
+    | Reported
+    | Marked
+    | Refused
+    | Spent
+)
+
+
+class Entry(Struct, frozen=True):
+    seq: int
+    at: datetime
+    cycle: str | None
+    fact: AnyFact

@@ -1,0 +1,105 @@
+"""Reading and appending. An entry and the views that it changes are committed together or not at all.
+
+Never `await` inside a transaction: another task of this process would wait on its lock for ever.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from oddsmith.clock import Clock
+from oddsmith.errors import LedgerError
+from oddsmith.ledger.database import Database
+from oddsmith.ledger.entries import AnyFact, Entry
+from oddsmith.ledger.fold import fold
+from oddsmith.ledger.records import Records
+from oddsmith.ledger.schema import entries
+
+GENESIS = "0" * 64
+current_cycle: ContextVar[str | None] = ContextVar("current_cycle", default=None)
+
+_FACTS: msgspec.json.Decoder[AnyFact] = msgspec.json.Decoder(AnyFact)
+_HEAD = sa.select(entries.c.seq, entries.c.hash, entries.c.at).order_by(entries.c.seq.desc()).limit(1)
+_APPEND = entries.insert()
+
+
+class Head(NamedTuple):
+    entries: int
+    hash: str
+    at: datetime | None
+
+
+def chain(previous: str, columns: tuple[Any, ...]) -> str:
+    """An entry's hash covers the hash before it and every other column of its row."""
+    return hashlib.sha256(msgspec.json.encode((previous, *columns))).hexdigest()
+
+
+def decode_entry(row: sa.Row[Any]) -> Entry:
+    try:
+        return Entry(row.seq, datetime.fromisoformat(row.at), row.cycle, _FACTS.decode(row.body))
+    except ValueError as error:
+        raise LedgerError(f"entry {row.seq} is unreadable: {error}") from error
+
+
+class Reading(Records):
+    """One consistent moment of the ledger."""
+
+    def head(self) -> Head:
+        row = self.connection.execute(_HEAD).first()
+        return Head(row.seq, row.hash, datetime.fromisoformat(row.at)) if row else Head(0, GENESIS, None)
+
+    def entries(self, *, cycle: str | None = None, market: str | None = None) -> list[Entry]:
+        chosen = entries.c.cycle == cycle if cycle else entries.c.market == market
+        return list(map(decode_entry, self.connection.execute(entries.select().where(chosen).order_by(entries.c.seq))))
+
+
+class Writing(Reading):
+    def __init__(self, connection: sa.Connection, clock: Clock) -> None:
+        super().__init__(connection)
+        self.now = clock.now()
+        self._rows: list[dict[str, Any]] = []
+
+    def append(self, *facts: AnyFact) -> None:
+        for fact in facts:
+            seq, previous = (self._rows[-1]["seq"], self._rows[-1]["hash"]) if self._rows else self.head()[:2]
+            body = msgspec.json.encode(fact)
+            # Fold what a later reader will decode, so that an entry that cannot be read back is never written.
+            fold(self, _FACTS.decode(body), self.now)
+            about = (getattr(fact, "fund", None), getattr(fact, "market", None))
+            columns = (seq + 1, self.now.isoformat(), type(fact).__name__, current_cycle.get(), *about, body.decode())
+            self._rows.append(dict(zip(entries.c.keys(), (*columns, chain(previous, columns)), strict=True)))
+
+    def flush(self) -> None:
+        if self._rows:
+            self.connection.execute(_APPEND, self._rows)
+        self._rows = []
+        super().flush()
+
+
+class Ledger:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.database = database
+        self.clock = clock
+
+    @contextmanager
+    def read(self) -> Iterator[Reading]:
+        with self.database.transaction(writing=False) as connection:
+            yield Reading(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Writing]:
+        with self.database.transaction(writing=True) as connection:
+            writing = Writing(connection, self.clock)
+            yield writing
+            writing.flush()
+
+    def append(self, *facts: AnyFact) -> None:
+        if facts:
+            with self.write() as writing:
+                writing.append(*facts)

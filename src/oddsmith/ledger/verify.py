@@ -1,0 +1,100 @@
+"""Walk the chain, fold every view again from nothing, and compare."""
+
+import math
+import tempfile
+from collections.abc import Callable
+from itertools import zip_longest
+from pathlib import Path
+
+import msgspec
+import sqlalchemy as sa
+
+from oddsmith.errors import LedgerError
+from oddsmith.ledger import schema
+from oddsmith.ledger.database import Database
+from oddsmith.ledger.fold import fold
+from oddsmith.ledger.records import REPAIR, Records
+from oddsmith.ledger.store import GENESIS, Head, Reading, chain, decode_entry
+
+_BATCH = 5000  # entries folded between flushes, which bounds memory
+_VIEWS = schema.views.select().order_by(schema.views.c.view, schema.views.c.key)
+
+
+def verify(
+    database: Database,
+    *,
+    head: str | None = None,
+    repair: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Head:
+    """`head` is a hash noted earlier, or its start; the ledger may have grown since. `repair` only touches views."""
+    with tempfile.TemporaryDirectory(dir=database.path.parent, prefix="verify-") as folder:
+        scratch = sa.create_engine(
+            sa.URL.create("sqlite", database=str(Path(folder, "views.db"))), poolclass=sa.NullPool
+        )
+        with scratch.connect() as rebuilt, database.transaction(writing=repair) as stored:
+            schema.views.create(rebuilt)
+            if not sa.inspect(stored).has_table(schema.entries.name):
+                raise LedgerError("the table of entries is missing")
+            _replay(stored, rebuilt, head, progress)
+            if repair:
+                stored.execute(schema.views.delete())
+                for rows in rebuilt.execute(_VIEWS).mappings().partitions(_BATCH):
+                    stored.execute(schema.views.insert(), list(map(dict, rows)))
+            _compare(stored, rebuilt)
+            return Reading(stored).head()
+
+
+def _replay(
+    stored: sa.Connection, rebuilt: sa.Connection, head: str | None, progress: Callable[[int, int], None]
+) -> None:
+    count, previous, found = 0, GENESIS, head is None or GENESIS.startswith(head)
+    last = stored.scalar(sa.select(sa.func.max(schema.entries.c.seq))) or 0
+    for rows in stored.execute(schema.entries.select().order_by(schema.entries.c.seq)).partitions(_BATCH):
+        records = Records(rebuilt)
+        for row in rows:
+            count += 1
+            if row.seq != count:
+                raise LedgerError(f"entry {count} is missing")
+            previous = chain(previous, tuple(row[:-1]))
+            if row.hash != previous:
+                raise LedgerError(f"entry {count} does not match its hash: it was changed after it was written")
+            found = found or previous.startswith(head or "")
+            entry = decode_entry(row)
+            try:
+                fold(records, entry.fact, entry.at)
+            except (LedgerError, LookupError, ValueError) as error:
+                raise LedgerError(f"entry {count} does not follow from those before it") from error
+        records.flush()
+        progress(count, last)
+    if not found:
+        raise LedgerError(f"no entry has the hash {head}: the ledger was cut short or rewritten")
+
+
+def _compare(stored: sa.Connection, rebuilt: sa.Connection) -> None:
+    for kept, derived in zip_longest(stored.execute(_VIEWS), rebuilt.execute(_VIEWS)):
+        if kept != derived and not (kept and derived and kept[:3] == derived[:3] and _same(kept.body, derived.body)):
+            view, key = min(row[:2] for row in (kept, derived) if row)
+            raise LedgerError(
+                f"the {view} view of {key} does not follow from the entries. Either entries were lost (check with "
+                f"--head, and restore a backup) or the view was changed ({REPAIR})"
+            )
+
+
+def _same(kept: str, derived: str) -> bool:
+    try:
+        return _close(msgspec.json.decode(kept), msgspec.json.decode(derived))
+    except msgspec.DecodeError:
+        return False
+
+
+def _close(first: object, second: object) -> bool:
+    """Money is text and must be equal. Statistics may differ in their last bits from one machine to another."""
+    match first, second:
+        case float(a), float(b):
+            return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9)
+        case dict(a), dict(b):
+            return a.keys() == b.keys() and all(_close(a[key], b[key]) for key in a)
+        case list(a), list(b):
+            return len(a) == len(b) and all(map(_close, a, b))
+    return first == second

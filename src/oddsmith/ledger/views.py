@@ -1,0 +1,93 @@
+"""The views: keyed records that `fold` derives from the entries, so that nothing needs to reread history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Generic, Protocol, TypeVar
+
+from msgspec import Struct
+
+from oddsmith.decide.standing import EventRecord, Tally
+from oddsmith.domain.books import Level, Side
+from oddsmith.domain.forecasts import Forecast
+from oddsmith.domain.money import ZERO
+from oddsmith.domain.portfolio import Portfolio
+from oddsmith.ledger.entries import CycleEnded, CycleStarted, Followed, FundOpened, Settled
+
+T = TypeVar("T")
+
+
+class FundRecord(Struct, frozen=True):
+    opened: FundOpened
+    opened_at: datetime
+    portfolio: Portfolio
+    research_cost: Decimal = ZERO
+    retired_at: datetime | None = None
+
+
+class MarketRecord(Struct, frozen=True, omit_defaults=True):
+    followed: Followed
+    risk_group: str
+    settled: Settled | None = None
+    sample: Decimal | None = None
+    forecasts: tuple[Forecast, ...] = ()  # each playbook's latest for each fund, oldest first
+    forecast_by: tuple[str, ...] = ()  # every version that has had its one chance to be scored here
+    scored_at: dict[str, datetime] = {}  # by version
+    quoted_on: date | None = None
+    taken: dict[str, dict[Side, tuple[Level, ...]]] = {}  # bids that each fund's orders used up
+    stopped_out: tuple[str, ...] = ()  # funds
+    closed_at: dict[str, datetime] = {}  # when the operator sold each fund out; older forecasts no longer buy
+
+
+class GroupRecord(Struct, frozen=True):
+    links: tuple[str, ...] = ()
+    markets: tuple[str, ...] = ()
+    sampled: bool = False
+
+
+class VersionRecord(Struct, frozen=True):
+    parent: str | None
+    tally: Tally = Tally()
+    forecasts: int = 0  # scored or not
+    cost: Decimal = ZERO
+
+
+class CurveRecord(Struct, frozen=True):
+    samples: dict[Decimal, tuple[int, Decimal]] = {}  # at each mid: settled events, and their total YES payout
+    gamma: float | None = None
+    fitted_events: int = 0
+
+
+class CycleRecord(Struct, frozen=True):
+    started: CycleStarted
+    started_at: datetime
+    number: int  # among cycles of its kind
+    ended: CycleEnded | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class View(Generic[T]):
+    name: str
+    shape: type[T]
+    # Only live records are ever listed in a cycle, which keeps its cost flat as history grows.
+    is_live: Callable[[T], bool] = lambda _: True
+
+
+FUNDS = View("funds", FundRecord)
+MARKETS = View("markets", MarketRecord, lambda record: record.settled is None)
+GROUPS = View("groups", GroupRecord)
+LINKS = View("links", str)  # the risk group of each link
+SCORES = View("scores", EventRecord)  # by version and risk group
+VERSIONS = View("versions", VersionRecord)
+PLAYBOOKS = View("playbooks", str)  # the current version of each
+CURVES = View("curves", CurveRecord)  # by venue
+SPENDING = View("spending", Decimal)  # on research, by UTC day
+CYCLES = View("cycles", CycleRecord)
+LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind
+
+
+class Views(Protocol):
+    def find(self, view: View[T], key: str) -> T | None: ...
+    def get(self, view: View[T], key: str) -> T: ...
+    def put(self, view: View[T], key: str, record: T) -> None: ...

@@ -1,0 +1,147 @@
+"""Funds and positions, from stored state alone."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from oddsmith.domain.books import Side
+from oddsmith.domain.markets import venue_of
+from oddsmith.domain.money import CENT, dollars, plain
+from oddsmith.domain.portfolio import Position
+from oddsmith.engine.funds import choose, describe, fund_records
+from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.budget import committed
+from oddsmith.ledger.store import Reading
+from oddsmith.ledger.views import MARKETS, FundRecord
+
+
+class PositionStatus(Struct, frozen=True):
+    market: str
+    question: str
+    side: Side
+    contracts: Decimal
+    cost: Decimal
+    value: Decimal
+    mark: Decimal
+    marked_at: datetime
+    stale: str | None  # why the mark is an old one
+    playbooks: list[str]
+    stop: Decimal | None
+    take_profit: Decimal | None
+
+
+class FundStatus(Struct, frozen=True):
+    name: str
+    id: str
+    mode: str
+    opened_at: datetime
+    retired_at: datetime | None
+    venues: tuple[str, ...]
+    playbooks: tuple[str, ...]
+    bankroll: Decimal
+    cash: Decimal
+    equity: Decimal
+    peak: Decimal
+    research_cost: Decimal
+    net_profit: Decimal  # after fees and research
+    break_even_bankroll: Decimal | None  # at which the same rate of return would just pay for the research
+    fills: int
+    fees: Decimal
+    halted: bool
+    halt_reason: str | None
+    notes: list[str]
+    positions: list[PositionStatus]
+
+
+class Status(Struct, frozen=True):
+    at: datetime
+    funds: list[FundStatus]
+    daily_budget: Decimal
+    spent_today: Decimal
+    entries: int
+    head: str
+
+
+def status(runtime: Runtime, fund: str | None = None, venue: str | None = None, *, every_era: bool = False) -> Status:
+    now = runtime.clock.now()
+    with runtime.ledger.read() as reading:
+        records = fund_records(runtime, reading)
+        funds = [
+            _fund(runtime, reading, each, venue) for each in (records if every_era else choose(records, fund)).values()
+        ]
+        head, spent = reading.head(), committed(reading, now.date())
+    return Status(now, funds, runtime.settings.research.daily_budget, spent, head.entries, head.hash)
+
+
+def _fund(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | None) -> FundStatus:
+    fund, portfolio, bankroll = describe(runtime, record), record.portfolio, record.opened.bankroll
+    profit, cost = portfolio.equity - bankroll, record.research_cost
+    return FundStatus(
+        name=fund.name,
+        id=fund.id,
+        mode="paper",
+        opened_at=record.opened_at,
+        retired_at=record.retired_at,
+        venues=fund.venues,
+        playbooks=record.opened.playbooks if record.retired_at else fund.settings.playbooks,
+        bankroll=bankroll,
+        cash=portfolio.cash,
+        equity=portfolio.equity,
+        peak=portfolio.peak,
+        research_cost=cost,
+        net_profit=profit - cost,
+        break_even_bankroll=(bankroll * cost / profit).quantize(CENT) if cost and profit > 0 else None,
+        fills=portfolio.fills,
+        fees=portfolio.fees,
+        halted=bool(portfolio.halted),
+        halt_reason=portfolio.halted or None,
+        notes=_notes(runtime, record),
+        positions=[
+            _position(reading, key, each) for key, each in portfolio.positions.items() if venue in (None, venue_of(key))
+        ],
+    )
+
+
+def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
+    """Whatever makes this fund behave otherwise than its operator might assume."""
+    fund, listed, notes = describe(runtime, record), runtime.settings.funds.get(record.opened.name), []
+    if record.retired_at:
+        return [f"retired on {record.retired_at:%Y-%m-%d}; it buys nothing, and what it holds will settle"]
+    if record.opened.configured and not listed:
+        notes.append("no longer in the settings; it buys nothing, and what it holds will settle")
+    if listed and record.opened.configured and listed.bankroll != record.opened.bankroll:
+        notes.append(
+            f"its bankroll was fixed at {dollars(record.opened.bankroll)}, not the {dollars(listed.bankroll)} in the "
+            f"settings; `oddsmith fund retire {fund.name}` then `oddsmith fund create {fund.name}` starts a new era"
+        )
+    if idle := [playbook.name for playbook in fund.playbooks if playbook.idle]:
+        notes.append(f"{', '.join(idle)}: idle until a model is set (LLM_PROVIDER, LLM_MODEL, LLM_API_KEY)")
+    for name, fixed in fund.settings.fixed.items():
+        values = {"trust": fixed.trust, "budget": fixed.budget}
+        notes += [
+            f"{name}: {key} is fixed at {plain(value)} by the operator"
+            for key, value in values.items()
+            if value is not None
+        ]
+    for name, run in record.portfolio.losing_runs.items():
+        if 0 < fund.settings.limits.losing_run <= run:
+            notes.append(f"{name}: frozen after {run} losses in a row, until `oddsmith resume`")
+    return notes
+
+
+def _position(reading: Reading, market: str, held: Position) -> PositionStatus:
+    return PositionStatus(
+        market=market,
+        question=reading.get(MARKETS, market).followed.question,
+        side=held.side,
+        contracts=held.contracts,
+        cost=held.cost,
+        value=held.value,
+        mark=held.mark.price,
+        marked_at=held.marked_at,
+        stale=held.mark.stale or None,
+        playbooks=sorted(held.playbooks),
+        stop=held.stop,
+        take_profit=held.take_profit,
+    )

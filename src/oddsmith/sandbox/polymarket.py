@@ -1,0 +1,161 @@
+"""The world as Polymarket's Gamma, CLOB and Data APIs show it."""
+
+import json
+from datetime import UTC, datetime
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+
+from oddsmith.clock import Clock
+from oddsmith.domain.books import Book
+from oddsmith.domain.money import ONE
+from oddsmith.sandbox.replies import Json, json_route, page_of, settlement_source, stamp
+from oddsmith.sandbox.world import Contract, Ending, Event, World
+
+_TOKEN_BASE = 10**70  # real token ids overflow every machine integer
+_TAGS = {
+    "Climate and Weather": "weather",
+    "Economics": "economy",
+    "Entertainment": "pop-culture",
+    "Science and Technology": "tech",
+}
+_FEE_RATES = {"Crypto": 0.07, "Politics": 0.04, "Science and Technology": 0.04}
+
+
+class Polymarket:
+    def __init__(self, world: World, clock: Clock, *, malformed: bool = False) -> None:
+        self._world, self._clock, self._malformed = world, clock, malformed
+
+    def routes(self) -> list[Mount]:
+        return [
+            Mount(
+                "/gamma",
+                routes=[json_route("/events/keyset", self._events), json_route("/markets/keyset", self._markets)],
+            ),
+            Mount("/clob", routes=[Route("/books", self._books, methods=["POST"])]),
+            Mount("/data/v2", routes=[json_route("/prices-history", self._history)]),
+        ]
+
+    def _events(self, request: Request) -> Json:
+        query, listed = request.query_params, self._world.events(self._clock.now(), "polymarket")
+        events, cursor = page_of(listed, query.get("after_cursor"), query.get("limit", "20"), most=500)
+        rows = [
+            _event(each) | {"tags": _tags(each), "markets": list(map(self._market, each.contracts))} for each in events
+        ]
+        return {"events": rows} | ({"next_cursor": cursor} if cursor else {})
+
+    def _markets(self, request: Request) -> Json:
+        query, now = request.query_params, self._clock.now()
+        if not all(map(str.isdecimal, query.getlist("id"))):
+            raise HTTPException(422, "id must be an integer")
+        contracts = filter(None, (self._world.contract(f"polymarket:{each}", now) for each in query.getlist("id")))
+        rows = [self._market(each) | {"events": [_event(each.event)], "tags": _tags(each.event)} for each in contracts]
+        rows = [row for row in rows if row["closed"] == (query.get("closed") == "true")]
+        return {"markets": page_of(rows, None, query.get("limit", "20"), most=100)[0]}
+
+    async def _books(self, request: Request) -> Response:
+        now, books = self._clock.now(), []
+        for token in (each["token_id"] for each in await request.json()):
+            contract = self._of_token(token)
+            if contract and now < contract.event.closes_at:
+                yes, no = self._world.book(contract, "polymarket", now)
+                books.append(
+                    {
+                        "market": _condition(contract),
+                        "asset_id": token,
+                        "timestamp": f"{now.timestamp() * 1000:.0f}",
+                        "hash": "0" * 40,
+                        # The best price is last on both sides.
+                        "bids": [{"price": str(each.price), "size": str(each.contracts)} for each in reversed(yes)],
+                        "asks": [
+                            {"price": str(ONE - each.price), "size": str(each.contracts)} for each in reversed(no)
+                        ],
+                        "min_order_size": "5",
+                        "tick_size": "0.01",
+                        "neg_risk": contract.event.exclusive,
+                        "last_trade_price": "",
+                    }
+                )
+        return JSONResponse(books)
+
+    def _history(self, request: Request) -> Json:
+        query = request.query_params
+        contract, bucket = self._of_token(query["token_id"]), int(query.get("bucket_seconds", 3600))
+        if contract is None:
+            raise HTTPException(404, "not found")
+        times = self._world.times(contract, int(query["start"]), int(query["end"]), bucket, self._clock.now())
+        touches = {at: self._book(contract, datetime.fromtimestamp(at, UTC)).touch for at in times}
+        points = [
+            {"timestamp": at, "price": float(each.mid), "resolution_seconds": bucket}
+            for at, each in touches.items()
+            if each
+        ]
+        return {"data": points, "pagination": {"has_more": False, "next_cursor": None}}
+
+    def _market(self, contract: Contract) -> Json:
+        event, now = contract.event, self._clock.now()
+        book, payout = self._book(contract, now), contract.payout(now)
+        trading = now < event.closes_at
+        row: Json = {
+            "id": str(contract.number),
+            "conditionId": _condition(contract),
+            "question": f"Will the {event.title} be {contract.label}?",
+            "groupItemTitle": contract.label,
+            "description": contract.rules,
+            "resolutionSource": settlement_source(event),
+            "outcomes": json.dumps(["Yes", "No"]),
+            "clobTokenIds": json.dumps([str(_TOKEN_BASE * side + contract.number) for side in (1, 2)]),
+            "endDate": stamp(event.settles_at),
+            "active": True,
+            "archived": False,
+            "enableOrderBook": True,
+            "acceptingOrders": trading,
+            "closed": payout is not None or (not trading and event.ending is Ending.NEVER),
+            "negRisk": event.exclusive,
+            "orderPriceMinTickSize": 0.01,
+            "orderMinSize": 5,
+            "volume24hr": event.volume,
+            "feesEnabled": True,
+            "feeSchedule": {"rate": _FEE_RATES.get(event.topic.category, 0.05), "exponent": 1, "takerOnly": True},
+        }
+        if book.yes_bids:
+            row["bestBid"] = float(book.yes_bids[0].price)
+        if book.no_bids:
+            row["bestAsk"] = float(ONE - book.no_bids[0].price)
+        if event.topic.category == "Sports":
+            row["gameStartTime"] = (
+                f"{datetime.fromtimestamp(event.closes_at.timestamp() - 3 * 3600, UTC):%Y-%m-%d %H:%M:%S}+00"
+            )
+        if payout is not None:
+            row |= {"outcomePrices": json.dumps([str(payout), str(ONE - payout)]), "umaResolutionStatus": "resolved"}
+        elif not trading and event.ending is Ending.DISPUTED:
+            row["umaResolutionStatus"] = "disputed"
+        return row | {"outcomes": '["Yes"]'} if self._malformed and contract.number % 7 == 0 else row
+
+    def _book(self, contract: Contract, at: datetime) -> Book:
+        yes, no = self._world.book(contract, "polymarket", at)
+        return Book(tuple(yes), tuple(no), at)
+
+    def _of_token(self, token: str) -> Contract | None:
+        side, number = divmod(int(token), _TOKEN_BASE)
+        return self._world.contract(f"polymarket:{number}", self._clock.now()) if side == 1 else None
+
+
+def _event(event: Event) -> Json:
+    return {
+        "id": str(event.number),
+        "title": event.title,
+        "negRisk": event.exclusive,
+        "endDate": stamp(event.settles_at),
+    }
+
+
+def _tags(event: Event) -> list[Json]:
+    category = event.topic.category
+    return [{"id": "1", "slug": _TAGS.get(category, category.lower()), "label": category}]
+
+
+def _condition(contract: Contract) -> str:
+    return f"0x{contract.number:064x}"

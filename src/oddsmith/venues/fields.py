@@ -1,0 +1,10 @@
+"""Field types that refuse NaN, infinities and times without a zone while they decode."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta
+
+Price = Annotated[float, Meta(ge=0, le=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Moment = Annotated[datetime, Meta(tz=True)]

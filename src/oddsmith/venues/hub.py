@@ -1,0 +1,99 @@
+"""Every venue behind one set of batched reads. A venue that fails is named, and the others go on."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from oddsmith.clock import Clock
+from oddsmith.domain.books import Book
+from oddsmith.domain.markets import Market, State, Status, venue_of
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.venues.protocol import VenueReader
+from oddsmith.venues.transport import ServiceError
+
+T = TypeVar("T")
+Read = Callable[[VenueReader, Sequence[str]], Awaitable[dict[str, T | Refusal]]]
+
+_REST = timedelta(minutes=1)  # how long an unreachable venue is left alone
+_SLOW = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    market: Market
+    book: Book
+
+
+class Venues:
+    def __init__(self, readers: Iterable[VenueReader], clock: Clock) -> None:
+        self.readers = {reader.name: reader for reader in readers}
+        self.failures: dict[str, str] = {}  # by venue, since `forget`
+        self.answered: set[str] = set()
+        self._clock = clock
+        self._resting_until: dict[str, datetime] = {}
+
+    def forget(self) -> None:
+        self.failures, self.answered, self._resting_until = {}, set(), {}
+
+    def resting(self, venue: str) -> bool:
+        return venue in self._resting_until and self._clock.now() < self._resting_until[venue]
+
+    @contextmanager
+    def guard(self, venue: str) -> Iterator[None]:
+        """Note a venue's failure instead of raising it."""
+        try:
+            yield
+        except ServiceError as error:
+            self.failures[venue] = str(error)
+            if error.retry_after is not None:
+                self._resting_until[venue] = self._clock.now() + _REST
+        else:
+            self.answered.add(venue)
+
+    async def states(self, markets: Iterable[str]) -> dict[str, State | Refusal]:
+        return await self._each(markets, lambda reader, some: reader.states(some))
+
+    async def books(self, markets: Iterable[str]) -> dict[str, Book | Refusal]:
+        return await self._fresh(markets, lambda reader, some: reader.books(some))
+
+    async def snapshots(self, markets: Iterable[str]) -> dict[str, Snapshot | Refusal]:
+        """Rules, terms and book together, fresh enough to trade on."""
+        return await self._fresh(markets, self._snapshots)
+
+    async def _fresh(self, markets: Iterable[str], read: Read[T]) -> dict[str, T | Refusal]:
+        """Waiting for a venue that never answers must not leave the others' prices too old to use."""
+        began, failed = self._clock.now(), dict(self._resting_until)
+        found = await self._each(markets, read)
+        if self._resting_until != failed and self._clock.now() - began > _SLOW:
+            found |= await self._each((key for key, each in found.items() if not isinstance(each, Refusal)), read)
+        return found
+
+    async def _snapshots(self, reader: VenueReader, markets: Sequence[str]) -> dict[str, Snapshot | Refusal]:
+        found = await reader.markets(markets)
+        trading = [key for key, each in found.items() if isinstance(each, Market) and each.state.status is Status.OPEN]
+        books, empty = await reader.books(trading), Book((), (), self._clock.now())
+
+        def joined(market: Market | Refusal, book: Book | Refusal) -> Snapshot | Refusal:
+            if isinstance(market, Refusal):
+                return market
+            return book if isinstance(book, Refusal) else Snapshot(market, book)
+
+        return {key: joined(market, books.get(key, empty)) for key, market in found.items()}
+
+    async def _each(self, markets: Iterable[str], read: Read[T]) -> dict[str, T | Refusal]:
+        by_venue = defaultdict(list)
+        for market in dict.fromkeys(markets):
+            by_venue[venue_of(market)].append(market)
+
+        async def one(venue: str, some: list[str]) -> dict[str, T | Refusal]:
+            if not self.resting(venue):
+                with self.guard(venue):
+                    return await read(self.readers[venue], some)
+            return {market: Refusal(market, Reason.VENUE_UNAVAILABLE, self.failures[venue]) for market in some}
+
+        replies = await asyncio.gather(*(one(venue, some) for venue, some in by_venue.items()))
+        return {market: value for reply in replies for market, value in reply.items()}

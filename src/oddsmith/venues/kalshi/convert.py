@@ -1,0 +1,187 @@
+"""From Kalshi's shapes to the engine's. Each of the venue's quirks is removed here."""
+
+import re
+from collections.abc import Container
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from oddsmith.domain.books import Book, Level, Touch
+from oddsmith.domain.fees import Fees
+from oddsmith.domain.markets import Band, Grid, Market, PricePoint, State, Status, Terms
+from oddsmith.domain.money import CENT, ONE, ZERO
+from oddsmith.venues.kalshi import wire
+from oddsmith.venues.protocol import EventListing, Listing, Page, tag_list
+
+_TAKER_RATE = Decimal("0.07")
+_MAKER_RATES = {
+    "quadratic": ZERO,
+    "quadratic_with_maker_fees": Decimal("0.0175"),
+    "quadratic_with_combo_maker_fees": Decimal("0.035"),
+}
+_CASH_UNIT = Decimal("0.0001")  # of a direct member's account
+_STATUSES = {
+    "active": Status.OPEN,
+    "initialized": Status.PAUSED,
+    "inactive": Status.PAUSED,
+    "disputed": Status.DISPUTED,
+}
+_PRICE_CATEGORIES = {"Crypto", "Financials", "Commodities"}
+_CADENCES = {"15 min", "Hourly", "Daily", "Weekly", "Monthly"}
+# Kalshi gives no start time. Games are listed as ending three hours after it, and the fourth is margin.
+_GAME_SECONDS = 4 * 3600
+_GAME = re.compile(r"\d\d[A-Z]{3}\d\d\d*[A-Z]{2,}")  # a date and the teams, shared by every series on one game
+_DIRECTIONS = {"greater": 1, "greater_or_equal": 1, "less": -1, "less_or_equal": -1}
+
+
+def fees(event: wire.Event[Any], series: wire.Series | None) -> Fees | None:
+    """An event's override beats its series, and an override of 0 is real. None for a fee that we do not know."""
+    kind = event.fee_type_override or (series.fee_type if series else None)
+    multiplier = event.fee_multiplier_override
+    if multiplier is None and series:
+        multiplier = series.fee_multiplier
+    if kind not in _MAKER_RATES or multiplier is None or not (multiplier.is_finite() and 0 <= multiplier <= 10):
+        return None
+    return Fees(_TAKER_RATE * multiplier, _MAKER_RATES[kind] * multiplier, cash_unit=_CASH_UNIT)
+
+
+def state(row: wire.Outcome, paused_shards: Container[int]) -> State:
+    """Only `finalized` pays: a `determined` result can still change."""
+    payout = {"yes": ONE, "no": ZERO, "scalar": row.settlement_value_dollars}.get(row.result or "")
+    if row.status == "finalized" and payout is not None:
+        return State(Status.SETTLED, payout, CENT)
+    if row.status == "active" and (row.exchange_index or 0) in paused_shards:
+        return State(Status.PAUSED)
+    return State(_STATUSES.get(row.status, Status.CLOSED))
+
+
+def book(row: wire.Orderbook, seen_at: datetime) -> Book:
+    """Both of Kalshi's arrays are bids."""
+    bids = row.orderbook_fp
+    return Book.from_bids(
+        yes=(Level(*level) for level in bids.yes_dollars or ()),
+        no=(Level(*level) for level in bids.no_dollars or ()),
+        seen_at=seen_at,
+    )
+
+
+def history(candles: list[wire.Candle]) -> list[PricePoint]:
+    """The closing mid of each period that had a quote on both sides."""
+    quoted = ((each.end_period_ts, each.yes_bid.close_dollars, each.yes_ask.close_dollars) for each in candles)
+    return [
+        PricePoint(datetime.fromtimestamp(at, UTC), Touch(bid, ask).mid)
+        for at, bid, ask in quoted
+        if bid and ask and bid.is_finite() and ask.is_finite() and ask < 1
+    ]
+
+
+def market(
+    row: wire.Market,
+    current: State,
+    event: wire.Event[Any],
+    series: wire.Series | None,
+    *,
+    read_at: datetime,
+    fees_change_at: datetime | None,
+) -> Market:
+    listed, charged, label = _event_listing(event, series), fees(event, series), row.yes_sub_title or ""
+    terms, untradable = None, _unsupported(row)
+    if not untradable and charged and row.price_ranges:
+        grid = Grid(tuple(Band(band.start, band.end, band.step) for band in row.price_ranges))
+        terms = Terms(grid, charged, read_at, fees_change_at=fees_change_at)
+    elif not untradable:
+        untradable = "it has no price grid" if charged else "its fee is of an unknown type, or could not be read"
+    sources = event.settlement_sources or (series.settlement_sources if series else None) or ()
+    return Market(
+        id=f"kalshi:{row.ticker}",
+        event=listed.event,
+        event_title=listed.title,
+        question=_question(listed.title, label),
+        label=label,
+        rules="\n\n".join(filter(None, (row.rules_primary, row.rules_secondary, row.early_close_condition))),
+        settlement_sources=tuple(source.url for source in sources if source.url),
+        category=listed.category,
+        underlying=listed.underlying,
+        exclusive=listed.exclusive,
+        state=current,
+        closes_at=row.close_time,
+        settles_at=row.expected_expiration_time or row.close_time,
+        terms=terms,
+        untradable=untradable,
+    )
+
+
+def add_event(page: Page, event: wire.Event[wire.ListedMarket], series: wire.Series | None) -> None:
+    """This loop runs for every market of the venue, so whatever an event's markets share is worked out once."""
+    listed, charged = _event_listing(event, series), fees(event, series)
+    page.events.append(listed)
+    name, title, add = listed.event, listed.title, page.markets.append
+    fee_rate = float(charged.taker_rate) if charged else None
+    price_bet, is_game = listed.category in _PRICE_CATEGORIES, listed.category == "Sports"
+    for row in event.markets or ():
+        settles_at = (row.expected_expiration_time or row.close_time).timestamp()
+        starts_at = ladder = rung = None
+        if is_game:
+            ends_at = row.occurrence_datetime.timestamp() if row.occurrence_datetime else settles_at
+            starts_at = min(ends_at, settles_at) - _GAME_SECONDS
+        if direction := _DIRECTIONS.get(row.strike_type or ""):
+            strike = row.floor_strike if direction > 0 else row.cap_strike
+            if strike is not None:
+                ladder, rung = f"{direction}{row.custom_strike or ''}", direction * strike
+        add(
+            Listing(
+                f"kalshi:{row.ticker}",
+                name,
+                _question(title, row.yes_sub_title),
+                row.status == "active" and not _unsupported(row),
+                # An empty side shows as a bid of 0 or an ask of 1.
+                row.yes_bid_dollars or None,
+                row.yes_ask_dollars if 0 < row.yes_ask_dollars < 1 else None,
+                row.yes_bid_size_fp,
+                row.yes_ask_size_fp,
+                row.volume_24h_fp or 0.0,
+                fee_rate,
+                settles_at,
+                starts_at,
+                price_bet,
+                ladder,
+                rung,
+            )
+        )
+
+
+def _event_listing(event: wire.Event[Any], series: wire.Series | None) -> EventListing:
+    category = (series.category if series else None) or event.category or ""
+    tags = (series.tags if series else None) or []
+    title, sub_title = event.title, event.sub_title or ""
+    underlying = f"kalshi:{event.series_ticker}"
+    if category == "Crypto":
+        underlying = "crypto"
+    elif category in _PRICE_CATEGORIES:
+        underlying = next((tag.lower() for tag in tags if tag not in _CADENCES), underlying)
+    elif category == "Sports":
+        # A league's series holds many unrelated games a day.
+        game = event.event_ticker.partition("-")[2]
+        underlying = f"kalshi:game:{game}" if _GAME.fullmatch(game) else ""
+    return EventListing(
+        event=f"kalshi:{event.event_ticker}",
+        title=title if sub_title.lower() in title.lower() else f"{title} ({sub_title})",
+        category=category,
+        tags=tag_list(category, *((series.categories if series else None) or ()), *tags),
+        underlying=underlying,
+        exclusive=bool(event.mutually_exclusive),
+    )
+
+
+def _question(title: str, label: str | None) -> str:
+    return f"{title} [{label}]" if label else title
+
+
+def _unsupported(row: wire.MarketBase) -> str:
+    if row.mve_collection_ticker:
+        return "multivariate markets are not supported"
+    if row.market_type != "binary":
+        return f"{row.market_type} markets are not supported"
+    if row.settlement_bounds_type and row.settlement_bounds_type != "default":
+        return "markets that pay part of their value early are not supported"
+    return ""

@@ -1,0 +1,106 @@
+"""Polymarket's public reads: markets from Gamma, books from the CLOB, history from the Data API."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import httpx2
+from msgspec import Raw
+
+from oddsmith.clock import Clock
+from oddsmith.domain.books import Book
+from oddsmith.domain.markets import Market, PricePoint, State
+from oddsmith.domain.refusals import Refusal
+from oddsmith.venues import rows
+from oddsmith.venues.polymarket import convert, wire
+from oddsmith.venues.protocol import Page
+from oddsmith.venues.transport import Service
+
+T = TypeVar("T")
+
+_MARKET_BATCH = 100
+_BOOK_BATCH = 500
+_MOST_HISTORY_DAYS = 15
+
+
+class PolymarketReader:
+    name = "polymarket"
+    play_money = False
+
+    def __init__(self, gamma_url: str, clob_url: str, data_url: str, client: httpx2.AsyncClient, clock: Clock) -> None:
+        self._gamma = Service(self.name, gamma_url, client, clock, per_second=20)
+        self._clob = Service(self.name, clob_url, client, clock, per_second=30)
+        self._data = Service(self.name, data_url, client, clock, per_second=10)
+        self._tokens: dict[str, str] = {}  # books are asked for by token, not by market
+
+    async def catalog(self) -> AsyncIterator[Page]:
+        self._tokens.clear()
+        decode = partial(rows.decode_events, wire.EventsPage, wire.Event, wire.ListedMarket)
+        query = {"closed": "false", "limit": "200"}
+        async for listed in rows.pages(self._gamma, "/events/keyset", query, decode, cursor_name="after_cursor"):
+            page = Page(malformed=listed.malformed)
+            for event in listed.events:
+                page.events.append(convert.event_listing(event))
+                for row in event.markets or ():
+                    try:
+                        self._tokens[f"polymarket:{row.id}"] = convert.token(row)
+                        page.markets.append(convert.listing(row, event, page.events[-1]))
+                    except (ValueError, ArithmeticError):
+                        page.malformed += 1
+            yield page
+
+    async def states(self, markets: Sequence[str]) -> dict[str, State | Refusal]:
+        return await self._read(markets, convert.state)
+
+    async def markets(self, markets: Sequence[str]) -> dict[str, Market | Refusal]:
+        return await self._read(markets, partial(convert.market, read_at=self._gamma.clock.now()))
+
+    async def books(self, markets: Sequence[str]) -> dict[str, Book | Refusal]:
+        refused = await self._learn_tokens(markets)
+        return refused | await rows.in_batches(
+            (each for each in markets if each not in refused), _BOOK_BATCH, self._books
+        )
+
+    async def history(self, market: str, days: int) -> list[PricePoint]:
+        if await self._learn_tokens([market]):
+            return []
+        now = int(self._data.clock.now().timestamp())
+        window = {"start": now - min(days, _MOST_HISTORY_DAYS) * 86400, "end": now, "bucket_seconds": 3600}
+        reply = await self._data.read("/prices-history", {"token_id": self._tokens[market], **window, "limit": 1000})
+        points = reply.decode(wire.History).data
+        return [PricePoint(point.timestamp, point.price) for point in points if point.price.is_finite()]
+
+    async def _learn_tokens(self, markets: Sequence[str]) -> dict[str, Refusal]:
+        found = await self._read([market for market in markets if market not in self._tokens], convert.token)
+        return {market: refusal for market, refusal in found.items() if isinstance(refusal, Refusal)}
+
+    async def _books(self, markets: list[str]) -> dict[str, Book | Refusal]:
+        tokens = {market: self._tokens[market] for market in markets}
+        reply = await self._clob.read("/books", body=[{"token_id": token} for token in tokens.values()])
+        found = rows.keyed(reply.decode(list[Raw]), "asset_id")
+
+        def to_book(raw: Raw) -> Book:
+            return convert.book(rows.decode_row(raw, wire.Book), reply.seen_at)
+
+        return {market: rows.converted(market, found.get(token), to_book) for market, token in tokens.items()}
+
+    async def _read(self, markets: Sequence[str], to_value: Callable[[wire.Market], T]) -> dict[str, T | Refusal]:
+        def decoded(raw: Raw) -> T:
+            row = rows.decode_row(raw, wire.Market)
+            self._tokens[f"polymarket:{row.id}"] = convert.token(row)
+            return to_value(row)
+
+        ids = rows.names(markets)
+        # Gamma refuses a whole request for one id that is not a number.
+        found = await rows.in_batches(filter(str.isdecimal, ids.values()), _MARKET_BATCH, self._rows)
+        return {market: rows.converted(market, found.get(name), decoded) for market, name in ids.items()}
+
+    async def _rows(self, ids: list[str]) -> dict[str, Raw]:
+        """Lists hold open markets or closed ones, never both."""
+        found: dict[str, Raw] = {}
+        for closed in ("false", "true"):
+            if missing := [each for each in ids if each not in found]:
+                query = {"closed": closed, "include_tag": "true", "limit": str(_MARKET_BATCH)}
+                reply = await self._gamma.read("/markets/keyset", {"id": missing, **query})
+                found |= rows.keyed(reply.decode(wire.MarketsPage).markets, "id")
+        return found

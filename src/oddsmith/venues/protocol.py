@@ -1,0 +1,84 @@
+"""What the engine may ask of a venue. Reading needs no credential, and nothing here can trade."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from oddsmith.domain.books import Book
+from oddsmith.domain.markets import Market, PricePoint, State
+from oddsmith.domain.refusals import Refusal
+from oddsmith.errors import InputError
+
+VENUES = ("kalshi", "polymarket")
+
+
+class EventListing(NamedTuple):
+    event: str
+    title: str
+    category: str
+    tags: str  # lower case, as |one|two|
+    underlying: str
+    exclusive: bool
+
+
+class Listing(NamedTuple):
+    """A market as a catalog shows it. Its floats only screen and rank: no order is ever priced from them."""
+
+    market: str
+    event: str
+    question: str
+    open: bool
+    yes_bid: float | None
+    yes_ask: float | None
+    bid_size: float | None  # None where only the book can tell
+    ask_size: float | None
+    volume_24h: float
+    fee_rate: float | None
+    settles_at: float | None  # epoch seconds, as is `starts_at`
+    starts_at: float | None  # of a game
+    price_bet: bool
+    ladder: str | None  # shared by markets of the event that differ only in a threshold
+    rung: float | None  # the higher, the harder to reach
+
+
+@dataclass
+class Page:
+    events: list[EventListing] = field(default_factory=list)
+    markets: list[Listing] = field(default_factory=list)
+    malformed: int = 0
+
+
+class VenueReader(Protocol):
+    """Batched reads answer for every market asked. One bad row is a refusal; a bad venue raises `ServiceError`."""
+
+    name: str
+    play_money: bool  # forecasts against such prices never count
+
+    def catalog(self) -> AsyncIterator[Page]: ...
+
+    async def states(self, markets: Sequence[str]) -> dict[str, State | Refusal]: ...
+
+    async def markets(self, markets: Sequence[str]) -> dict[str, Market | Refusal]: ...
+
+    async def books(self, markets: Sequence[str]) -> dict[str, Book | Refusal]: ...
+
+    async def history(self, market: str, days: int) -> list[PricePoint]: ...
+
+
+def tag_list(*tags: str | None) -> str:
+    return "".join(f"|{tag.lower()}" for tag in tags if tag) + "|"
+
+
+def venue_name(text: str) -> str:
+    if text.strip().lower() not in VENUES:
+        raise InputError(f"there is no venue {text!r}; there are: {', '.join(VENUES)}")
+    return text.strip().lower()
+
+
+def market_id(text: str) -> str:
+    """A market's id as a person may type it, made exact."""
+    venue, _, name = text.strip().partition(":")
+    if not re.fullmatch(r"[^\s,/]{1,200}", name) or not name.isprintable():
+        raise InputError(f"{text!r} is not a market; write kalshi:TICKER or polymarket:ID, as `oddsmith scan` does")
+    return f"{venue_name(venue)}:{name.upper()}"

@@ -1,0 +1,132 @@
+"""Paging, batching and decoding row by row, so that one malformed market never costs the rest."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.venues.transport import Query, Reply, Service, ServiceError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_PAGES = 5000
+
+
+class Paged(Protocol):
+    @property
+    def cursor(self) -> str | None: ...
+
+
+P = TypeVar("P", bound=Paged)
+
+
+async def pages(
+    service: Service, path: str, query: Query, decode: Callable[[Reply], P], *, cursor_name: str = "cursor"
+) -> AsyncIterator[P]:
+    """Paging ends on an empty cursor, not on an empty page."""
+    seen: set[str] = set()
+    while True:
+        page = decode(await service.read(path, query))
+        if page.cursor in seen or len(seen) >= MAX_PAGES:
+            raise ServiceError(f"{service.name} {path} repeats its pages or never ends")
+        yield page
+        if not page.cursor:
+            return
+        seen.add(page.cursor)
+        query = {**query, cursor_name: page.cursor}
+
+
+async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, except that the first failure cancels the rest."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def in_batches(
+    keys: Iterable[str], size: int, read: Callable[[list[str]], Awaitable[Mapping[str, T]]]
+) -> dict[str, T]:
+    unique = list(dict.fromkeys(keys))
+    replies = await together(read(unique[start : start + size]) for start in range(0, len(unique), size))
+    return {key: value for reply in replies for key, value in reply.items()}
+
+
+def decode_row(raw: Raw, shape: type[T]) -> T:
+    return msgspec.json.decode(raw, type=shape, strict=False)
+
+
+def good_rows(raws: Iterable[Raw], shape: type[T]) -> list[T]:
+    rows = []
+    for raw in raws:
+        try:
+            rows.append(decode_row(raw, shape))
+        except ValueError:
+            continue
+    return rows
+
+
+def keyed(raws: Iterable[Raw], field: str) -> dict[str, Raw]:
+    """Rows by their id, still undecoded. A row with no id belongs to nobody and is dropped."""
+    return {str(row.key): raw for raw in raws for row in good_rows([raw], _key_shape(field))}
+
+
+@cache
+def _key_shape(field: str) -> Any:
+    return msgspec.defstruct("Keyed", [("key", str | int)], rename={"key": field})
+
+
+def converted(market: str, raw: R | None, convert: Callable[[R], T]) -> T | Refusal:
+    if raw is None:
+        return Refusal(market, Reason.UNREADABLE, "the venue does not list it")
+    try:
+        return convert(raw)
+    except (ValueError, ArithmeticError) as error:
+        return Refusal(market, Reason.MALFORMED, str(error)[:200])
+
+
+@dataclass(frozen=True)
+class Events:
+    events: list[Any]
+    cursor: str | None
+    malformed: int  # markets
+
+
+def decode_events(page: Any, event: Any, market: Any, reply: Reply) -> Events:
+    """Decode a page of events with their markets nested. `page` and `event` are generic in what they hold.
+
+    A clean page decodes in one pass, and only one with a bad row pays to be taken apart.
+    """
+    try:
+        clean = reply.decode(page[event[market]])
+        return Events(clean.events, clean.cursor, 0)
+    except ServiceError:
+        loose = reply.decode(page[Raw])
+    events, malformed = [], 0
+    for raw in loose.events:
+        try:
+            decoded = decode_row(raw, event[Raw])
+        except ValueError:
+            malformed += max(1, sum(len(each.markets) for each in good_rows([raw], _AnyEvent)))
+            continue
+        markets = good_rows(decoded.markets or (), market)
+        malformed += len(decoded.markets or ()) - len(markets)
+        events.append(msgspec.structs.replace(decoded, markets=markets))
+    return Events(events, loose.cursor, malformed)
+
+
+class _AnyEvent(msgspec.Struct):
+    markets: list[Raw]
+
+
+def names(markets: Sequence[str]) -> dict[str, str]:
+    """Each market's name at its venue."""
+    return {market: market.partition(":")[2] for market in markets}
