@@ -21,6 +21,7 @@ app = App(
     help_format="plaintext",
     version=__version__,
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 _GROUPS = {
     "Run": (running.run, running.monitor, running.forecast, running.sandbox),

@@ -22,7 +22,7 @@ def terms_to_sell(prospect: Prospect, situation: Situation) -> Terms | Refusal:
         return Refusal(market.id, Reason.NOT_OPEN, f"the market is {market.state.status}")
     if market.terms is None:
         return Refusal(market.id, Reason.UNTRADABLE, market.untradable)
-    age = abs(situation.now - prospect.book.seen_at).total_seconds()
+    age = prospect.book.age(situation.now)
     if age > limits.book_seconds:
         return Refusal(
             market.id, Reason.STALE_BOOK, f"the book is {age:.0f} s old; the limit is {limits.book_seconds:g}"

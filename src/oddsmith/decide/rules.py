@@ -42,6 +42,7 @@ class ScanRules(Rules, frozen=True, kw_only=True):
 
 class StandingRules(Rules, frozen=True, kw_only=True):
     max_spread: Decimal = Decimal("0.10")  # of a book that can score a forecast
+    book_seconds: float = 60.0  # and its greatest age
     bound_weight: Decimal = Decimal("0.5")
     max_gain: float = 4.0
     mark_after_hours: float = 12.0
@@ -55,7 +56,7 @@ class StandingRules(Rules, frozen=True, kw_only=True):
         self._between(
             0, 1, "max_spread", "bound_weight", "budget_per_evidence", "freeze_trust", "frozen_research_share"
         )
-        self._between(0, 10**6, "max_gain", "mark_after_hours", "promote_evidence")
+        self._between(0, 10**6, "book_seconds", "max_gain", "mark_after_hours", "promote_evidence")
 
 
 class Limits(Rules, frozen=True, kw_only=True):

@@ -74,6 +74,10 @@ class Book(Struct, frozen=True):
         touch = self.touch
         return touch if touch and touch.spread <= max_spread else None
 
+    def age(self, now: datetime) -> float:
+        """In seconds. A book from the future means that the clock jumped, and is no fresher for it."""
+        return abs(now - self.seen_at).total_seconds()
+
     def value(self, side: Side, contracts: Decimal) -> Decimal:
         """What the bids would pay, before fees. Contracts that nobody bids for count as zero."""
         return notional(walk(self.bids(side), contracts))

@@ -22,7 +22,7 @@ from oddsmith.engine.monitor import watch
 from oddsmith.engine.provenance import git_commit
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.scan import sweep
-from oddsmith.engine.trade import markets_to_trade, trade
+from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.ledger.budget import book_interrupted
 from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted
@@ -94,6 +94,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         await watch(runtime, funds, venue, held_only=True)
     for fund in funds:
         runtime.progress(f"Trading: {fund.name}")
+        lapse_expired(runtime, fund)
         await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
 
     down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in runtime.venues.failures.values()]

@@ -88,6 +88,8 @@ def _score(runtime: Runtime, writing: Writing, forecast: Forecast, snapshot: Sna
         return "the market was not open"
     if touch is None:
         return f"there was no two-sided book with a spread of at most {rules.max_spread}"
+    if (age := snapshot.book.age(forecast.at)) > rules.book_seconds:
+        return f"the book was {age:.0f} s old"
     if market.terms is None:
         return market.untradable
     return score_of(forecast.estimate, touch, market.terms.fees, forecast.at, rules)

@@ -43,7 +43,7 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
         for market, state in states.items():
             if isinstance(state, State) and state.payout is not None and not writing.get(MARKETS, market).settled:
                 writing.append(Settled(market, state.payout, state.payout_unit))
-        if mids := _mids(writing, {market: usable[market] for market in to_score}, runtime.settings.standing):
+        if mids := _mids(writing, {market: usable[market] for market in to_score}, runtime.settings.standing, read_at):
             writing.append(Quoted(mids, matured_at))
     for fund in funds:
         async with executing(runtime, fund):
@@ -78,8 +78,13 @@ def _claim(writing: Writing, fund: Fund) -> None:
             writing.append(Claimed(fund.id, market, held.contracts, proceeds))
 
 
-def _mids(writing: Writing, books: Mapping[str, Book | str], rules: StandingRules) -> dict[str, Decimal]:
-    touches = {market: book.tight(rules.max_spread) for market, book in books.items() if isinstance(book, Book)}
+def _mids(
+    writing: Writing, books: Mapping[str, Book | str], rules: StandingRules, read_at: datetime
+) -> dict[str, Decimal]:
+    fresh = {
+        key: book for key, book in books.items() if isinstance(book, Book) and book.age(read_at) <= rules.book_seconds
+    }
+    touches = {market: book.tight(rules.max_spread) for market, book in fresh.items()}
     return {key: touch.mid for key, touch in touches.items() if touch and not writing.get(MARKETS, key).settled}
 
 
@@ -87,6 +92,6 @@ def _mark(writing: Writing, fund: Fund, market: str, book: Book | str, read_at: 
     held, limits = writing.get(FUNDS, fund.id).portfolio.positions[market], fund.settings.limits
     if isinstance(book, str):
         return stale_mark(held, book)
-    if (age := (read_at - book.seen_at).total_seconds()) > limits.book_seconds:
+    if (age := book.age(read_at)) > limits.book_seconds:
         return stale_mark(held, f"its book is {age:.0f} s old")
     return fresh_mark(held, book, book.without(writing.get(MARKETS, market).taken.get(fund.id, {})), limits)

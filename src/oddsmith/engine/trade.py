@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from oddsmith.catalog.twins import Outline
 from oddsmith.decide.baskets import basket
-from oddsmith.decide.beliefs import moved_against
+from oddsmith.decide.beliefs import is_recent, moved_against
 from oddsmith.decide.exits import exits
 from oddsmith.decide.reconcile import reconcile
 from oddsmith.decide.situation import Situation
 from oddsmith.decide.sizing import size
+from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import plain
 from oddsmith.domain.orders import Target
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.execution import Execution, executing, fresh_forecasts
 from oddsmith.engine.following import follow
-from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
-from oddsmith.ledger.entries import Lapsed
+from oddsmith.ledger.entries import Lapsed, Refused
 from oddsmith.ledger.store import Writing
 from oddsmith.ledger.views import FUNDS, MARKETS
 from oddsmith.venues.hub import Snapshot
@@ -32,6 +32,21 @@ def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None) -> list[st
     watched = [market for market, held in positions.items() if held.stop is not None or held.take_profit is not None]
     forecast = [market for market, record in records.items() if fresh_forecasts(record, fund, now)]
     return [market for market in dict.fromkeys(forecast + watched) if venue in (None, venue_of(market))]
+
+
+def lapse_expired(runtime: Runtime, fund: Fund) -> None:
+    """Say, once, that a submitted forecast got too old. Nobody will renew it unasked, as a playbook would its own."""
+    limits, external = fund.settings.limits, {each.name for each in fund.playbooks if each.spec.method == "external"}
+    with runtime.ledger.write() as writing:
+        held = writing.get(FUNDS, fund.id).portfolio.positions
+        for market, record in writing.live(MARKETS).items() if external else ():
+            for forecast in record.forecasts:
+                ours = forecast.playbook in external and fund.id in forecast.funds
+                if ours and market not in held and not is_recent(forecast, writing.now, limits):
+                    detail = (
+                        f"the forecast of {forecast.at:%Y-%m-%d %H:%M} UTC is over {limits.fresh_minutes:g} minutes old"
+                    )
+                    _lapse(writing, fund, forecast, detail)
 
 
 async def trade(
@@ -94,12 +109,16 @@ async def _buy_basket(
 
 
 def _lapse_overtaken(writing: Writing, fund: Fund, situation: Situation) -> None:
-    for market, prospect in situation.prospects.items():
+    for prospect in situation.prospects.values():
         now = prospect.book.touch
         for forecast in (opinion.forecast for opinion in prospect.opinions):
             if now and forecast.touch and moved_against(forecast, forecast.lean, now, situation.limits):
                 detail = (
                     f"the mid moved from {plain(forecast.touch.mid)} to {plain(now.mid)}, against {forecast.playbook}"
                 )
-                refusal = Refusal(market, Reason.STALE_FORECAST, detail)
-                writing.append(Lapsed(fund.id, market, forecast.version), *refused([refusal], [fund.id]))
+                _lapse(writing, fund, forecast, detail)
+
+
+def _lapse(writing: Writing, fund: Fund, forecast: Forecast, why: str) -> None:
+    market = forecast.estimate.market
+    writing.append(Lapsed(fund.id, market, forecast.version), Refused(fund.id, market, Reason.STALE_FORECAST, why))

@@ -94,7 +94,7 @@ class Forecasted(Fact, frozen=True):
 
 
 class Lapsed(Fact, frozen=True):
-    """The mid moved against a forecast. It stays stale even if the mid comes back."""
+    """A forecast is stale for good: it got too old, or the mid moved against it."""
 
     fund: str
     market: str

@@ -26,7 +26,7 @@ _FIRST_DAY = datetime(2020, 1, 1, tzinfo=UTC)  # long enough ago to serve in rea
 _LIVES_IN_DAYS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 5, 6, 9, 14, 28)
 _STEPS = 24
 # How well its glimpse really correlates with the rest of the walk, and how well it believes that it does.
-_SKILLS: dict[Skill, tuple[float, float]] = {"none": (0.0, 0.65), "modest": (0.35, 0.35), "strong": (0.6, 0.6)}
+_SKILLS: dict[Skill, tuple[float, float]] = {"none": (0.0, 0.65), "modest": (0.3, 0.3), "strong": (0.5, 0.5)}
 _LONGSHOT_BIAS = 1.1  # prices lean toward the middle, as real ones do
 
 

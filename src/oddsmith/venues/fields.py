@@ -7,4 +7,5 @@ from msgspec import Meta
 
 Price = Annotated[float, Meta(ge=0, le=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Size = Annotated[float, Meta(ge=-1e15, le=1e15)]  # Kalshi lists negative ones on markets that have closed
 Moment = Annotated[datetime, Meta(tz=True)]

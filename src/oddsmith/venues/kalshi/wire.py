@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Raw, Struct
 
-from oddsmith.venues.fields import Amount, Moment, Price
+from oddsmith.venues.fields import Amount, Moment, Price, Size
 
 Row = TypeVar("Row")
 Ticker = Annotated[str, Meta(min_length=1)]
@@ -54,8 +54,8 @@ class ListedMarket(MarketBase, kw_only=True, gc=False):
 
     yes_bid_dollars: Price
     yes_ask_dollars: Price
-    yes_bid_size_fp: Amount | None = None
-    yes_ask_size_fp: Amount | None = None
+    yes_bid_size_fp: Size | None = None
+    yes_ask_size_fp: Size | None = None
     volume_24h_fp: Amount | None = None
     occurrence_datetime: Moment | None = None
     strike_type: str | None = None

@@ -1,0 +1,34 @@
+"""Running a whole process and reading what it used."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from typing import NamedTuple
+
+ODDSMITH = [sys.executable, "-m", "oddsmith"]
+
+
+class Usage(NamedTuple):
+    cpu: float
+    wall: float
+    mib: float
+    output: str
+
+
+def measure(command, **variables):
+    """None of the caller's own Oddsmith settings or keys is passed on."""
+    own = ("ODDSMITH_", "LLM_", "KALSHI_", "POLYMARKET_", "TAVILY_", "TRADING_MODE", "EXCHANGE_ID")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(own)} | variables
+    began = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as errors:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, env=environment, text=True) as process:
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            raise SystemExit(f"{command} failed:\n{errors.read()}")
+    mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Usage(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, mib, output)

@@ -1,0 +1,153 @@
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from random import Random
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from oddsmith.clock import Clock
+from oddsmith.ledger import schema
+from oddsmith.ledger.budget import DailyBudget, book_interrupted, committed
+from oddsmith.ledger.database import Database
+from oddsmith.ledger.entries import VersionAdopted
+from oddsmith.ledger.store import Ledger
+from oddsmith.ledger.views import VERSIONS
+from tests.builders import D
+
+UNLOCK = "DROP TRIGGER entries_no_update; DROP TRIGGER entries_no_delete;"
+
+
+def sql(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
+
+
+@pytest.fixture
+def path(oddsmith, stage, home):
+    """A ledger that holds one trade."""
+    oddsmith.trust_manual()
+    assert oddsmith.bet(stage.kalshi("A"), 0.7)
+    return home / "ledger.db"
+
+
+def test_the_migrations_build_the_schema(home):
+    config = Config()
+    config.set_main_option("script_location", "oddsmith.ledger:migrations")
+    assert ScriptDirectory.from_config(config).get_current_head() == schema.REVISION
+    with closing(Database(home / "ledger.db")) as database, database.transaction(writing=False) as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE entries SET body = '{}'",
+        "DELETE FROM entries",
+        "INSERT OR REPLACE INTO entries SELECT * FROM entries LIMIT 1",
+    ],
+)
+def test_the_database_itself_refuses_changes(path, statement):
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        sql(path, statement)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (UNLOCK + "UPDATE entries SET body = replace(body, '1000', '9000') WHERE seq = 1", "entry 1 does not match"),
+        (UNLOCK + "UPDATE entries SET at = '2020-01-01T00:00:00+00:00' WHERE seq = 3", "entry 3 does not match"),
+        (UNLOCK + "UPDATE entries SET market = NULL WHERE kind = 'Forecasted'", "does not match"),
+        (UNLOCK + "UPDATE entries SET body = x'ff00' WHERE seq = 2", "entry 2 does not match"),
+        (UNLOCK + "DELETE FROM entries WHERE seq = 2", "entry 2 is missing"),
+        (UNLOCK + "DELETE FROM entries WHERE seq > 4", "does not follow"),
+        (
+            "UPDATE views SET body = replace(body, '\"cash\":\"', '\"cash\":\"1') WHERE view = 'funds'",
+            "funds view of research",
+        ),
+        ("DELETE FROM views WHERE view = 'scores'", "scores view"),
+        ("DROP TABLE entries", "missing"),
+    ],
+)
+def test_tampering_exits_4(oddsmith, path, script, message):
+    sql(path, script)
+    result = oddsmith.text("verify")
+    assert result.code == 4
+    assert message in result.err
+
+
+def test_a_damaged_file_exits_4_and_is_left_alone(oddsmith, path):
+    path.write_bytes(b"not a database" * 100)
+    assert (oddsmith.text("verify").code, oddsmith.text("monitor").code) == (4, 4)
+    assert path.read_bytes() == b"not a database" * 100
+
+
+def test_views_can_be_rebuilt(oddsmith, path):
+    before = oddsmith("status")
+    sql(path, "UPDATE views SET body = 'junk'")
+    assert "verify --repair" in oddsmith.text("status").err
+    oddsmith("verify", "--repair")
+    assert oddsmith("status") == before
+
+
+def test_a_noted_head_catches_a_ledger_that_was_swapped_for_an_older_copy(oddsmith, path):
+    older, first = path.read_bytes(), oddsmith("status")["head"]
+    oddsmith("halt")
+    second = oddsmith("status")["head"]
+    assert oddsmith("verify", "--head", first)["head"] == second
+    path.write_bytes(older)
+    assert oddsmith("verify")["head"] == first
+    assert oddsmith.text("verify", "--head", second[:12]).code == 4
+
+
+def test_a_ledger_from_a_newer_release_is_not_touched(oddsmith, path):
+    sql(path, "UPDATE alembic_version SET version_num = '9999'")
+    assert "newer Oddsmith" in oddsmith.text("status").err
+
+
+def test_a_repeated_cycle_key_does_nothing_and_a_conflicting_one_is_refused(oddsmith, stage, path):
+    first = oddsmith("run", "--key", "monday")
+    stage.requests.clear()
+    again = oddsmith("run", "--key", "monday")
+    assert (again["repeated"], again["head"], stage.requests) == (True, first["head"], [])
+    oddsmith.trust_manual("limits = { market = 0.5 }")
+    assert oddsmith.text("run", "--key", "monday").code == 2
+    assert oddsmith("status")["head"] == first["head"]
+
+
+def test_every_process_draws_on_one_budget_and_a_killed_call_is_booked_in_full(home, stage):
+    with closing(Database(home / "ledger.db")) as database:
+        ledger = Ledger(database, Clock())
+        ledger.append(VersionAdopted("p@1", ""))
+        first, second = (DailyBudget(ledger, D(10), {"p@1": ()}) for _ in range(2))
+        first.settle(first.reserve("p@1", D(10)), D("9.65"), "model")
+        assert second.reserve("p@1", D("0.25"))
+        assert first.reserve("p@1", D("0.25")) is None  # $9.90 of $10 is gone
+        book_interrupted(ledger)
+        with ledger.read() as reading:
+            assert committed(reading, stage.now.date()) == reading.get(VERSIONS, "p@1").cost == D("9.90")
+        stage.wait(days=1)
+        assert first.reserve("p@1", D(10))
+
+
+def test_a_kill_at_any_moment_leaves_a_ledger_that_verifies(oddsmith, home):
+    random, entries = Random(1), 0
+    log = home / "sandbox" / "ledger.db-wal"
+    for _ in range(4):
+        command = [sys.executable, "-m", "oddsmith", "run", "--sandbox", "--days", "999"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and not (log.exists() and log.stat().st_size > 1_000_000):
+                time.sleep(0.01)
+            time.sleep(random.random())
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+        before, entries = entries, oddsmith("verify", "--sandbox")["entries"]
+        assert entries > before
+    oddsmith("run", "--sandbox", "--days", 1)
+    oddsmith("verify", "--sandbox")

@@ -1,0 +1,86 @@
+import asyncio
+
+import httpx2
+import pytest
+
+from oddsmith.sandbox.clock import SimulatedClock
+from oddsmith.venues import transport
+from oddsmith.venues.transport import Service, ServiceError
+from tests.builders import NOW
+
+
+class Server:
+    def __init__(self, *replies):
+        self.clock, self.replies, self.times = SimulatedClock(NOW), list(replies), []
+
+    async def answer(self, _):
+        self.times.append(self.clock.elapsed)
+        reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+        if reply == "hang":
+            await asyncio.sleep(10_000)
+        if isinstance(reply, Exception):
+            raise reply
+        return httpx2.Response(reply, json={}) if isinstance(reply, int) else reply
+
+    def read(self, times=1):
+        async def reading():
+            client = httpx2.AsyncClient(transport=httpx2.MockTransport(self.answer))
+            service = Service("venue", "http://localhost", client, self.clock, per_second=10)
+            return await asyncio.gather(*(service.read("/path") for _ in range(times)))
+
+        return self.clock.run(reading())[0]
+
+
+@pytest.mark.parametrize("fault", [408, 429, 500, 503, httpx2.ReadTimeout("slow"), httpx2.ConnectError("refused")])
+def test_a_read_is_tried_again(fault):
+    assert Server(fault, fault, 200).read().decode(dict) == {}
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(400, 1), (403, 1), (422, 1), (302, 1), (503, 4)])
+def test_attempts_are_bounded_and_the_error_names_the_service(status, attempts):
+    server = Server(status)
+    with pytest.raises(ServiceError, match=f"venue /path answered {status}"):
+        server.read()
+    assert len(server.times) == attempts
+
+
+def test_retry_after_is_obeyed():
+    server = Server(httpx2.Response(429, headers={"Retry-After": "7"}), 200)
+    server.read()
+    assert server.times[1] >= 7
+
+
+def test_a_wait_that_would_pass_the_deadline_is_not_begun():
+    server = Server(httpx2.Response(429, headers={"Retry-After": "3600"}))
+    with pytest.raises(ServiceError, match="429"):
+        server.read()
+    assert server.clock.elapsed < 1
+
+
+def test_the_deadline_covers_every_attempt():
+    server = Server(503, "hang")
+    with pytest.raises(ServiceError, match="no answer within 60 s"):
+        server.read()
+    assert server.clock.elapsed == pytest.approx(60, abs=0.01)
+
+
+def test_the_rate_limit_runs_on_the_injected_clock():
+    server = Server(200)
+    server.read(times=60)
+    assert server.times[-1] == pytest.approx(5, abs=0.01)
+
+
+def test_an_endless_reply_is_cut_off(monkeypatch):
+    async def endless():
+        while True:
+            yield b" " * 2**16
+
+    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 2**20)
+    with pytest.raises(ServiceError, match="more than 1 MiB"):
+        Server(httpx2.Response(200, content=endless())).read()
+
+
+@pytest.mark.parametrize("body", [b"", b"<html>blocked</html>", b'{"a": 1', b"[]", b'{"\xff": 1}'])
+def test_a_reply_of_another_shape_is_named(body):
+    with pytest.raises(ServiceError, match="unexpected shape"):
+        Server(httpx2.Response(200, content=body)).read().decode(dict)
