@@ -21,6 +21,7 @@ def measure(command, **variables):
     """None of the caller's own Oddsmith settings or keys is passed on."""
     own = ("ODDSMITH_", "LLM_", "KALSHI_", "POLYMARKET_", "TAVILY_", "TRADING_MODE", "EXCHANGE_ID")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(own)} | variables
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would time the compiler
     began = time.perf_counter()
     with tempfile.TemporaryFile("w+") as errors:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, env=environment, text=True) as process:

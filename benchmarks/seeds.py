@@ -26,9 +26,7 @@ def main():
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         runs = list(pool.map(rehearse, range(101, 101 + seeds)))
     print(f"{seeds} seeds of 30 days, a median of {median(usage.wall for usage, _ in runs):.0f} s each")
-    print(
-        f"{'skill':8}{'median budget':>15}{'above 10%':>11}{'promoted':>10}{'frozen':>8}{'median profit':>15}{'in profit':>11}"
-    )
+    print("skill     median budget  above 10%  promoted  frozen  median profit  in profit")
     for playbook, skill in SKILLS.items():
         rows = [each for _, run in runs for each in run["forecasters"] if each["name"] == playbook]
         budgets, profits = [row["budget"] for row in rows], [float(row["realised_profit"]) for row in rows]

@@ -192,7 +192,7 @@ class Stage:
                 self.end_headers()
                 self.wfile.write(content)
 
-            do_GET = do_POST = respond
+            do_GET = do_POST = respond  # noqa: N815
 
             def log_message(self, *_):
                 pass

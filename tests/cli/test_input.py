@@ -138,7 +138,12 @@ def test_init_writes_the_true_defaults_and_never_overwrites(oddsmith, home):
 
 
 @pytest.mark.parametrize(
-    ("command", "heavy"), [("--help", "sqlalchemy httpx2 msgspec"), ("status", "httpx2 numpy pydantic")]
+    ("command", "heavy"),
+    [
+        ("--help", "sqlalchemy httpx2 msgspec"),
+        ("status", "httpx2 numpy pydantic"),
+        ("scan", "sqlalchemy numpy pydantic"),
+    ],
 )
 def test_quick_commands_do_not_load_heavy_libraries(command, heavy):
     script = f"import sys; from oddsmith.cli import execute; execute([{command!r}]); print(*sys.modules)"

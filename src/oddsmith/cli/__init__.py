@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` and `status` stay quick.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -57,6 +58,8 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports and catalog pages make objects by the hundred thousand and almost no cycles. Collect less often.
+    gc.set_threshold(100_000)
     sys.exit(execute(sys.argv[1:]))
 
 

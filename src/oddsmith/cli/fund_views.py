@@ -1,15 +1,14 @@
 """Funds, standings and funnels as text."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 
 from rich.text import Text
 
 from oddsmith.cli.output import Cell, Screen, gain
+from oddsmith.cli.scan_views import show_catalogs
 from oddsmith.domain.money import ZERO, dollars, plain
-from oddsmith.domain.refusals import Reason
 from oddsmith.reports.funnel import Funnel
 from oddsmith.reports.score import Scores
 from oddsmith.reports.status import FundStatus, PositionStatus, Status
@@ -109,16 +108,6 @@ def show_earnings(screen: Screen, scores: Scores, *, versions: bool = False) -> 
         for each in scores.forecasters
     ]
     screen.table(("playbook", ">scored", ">unscored", ">realised", ">model cost", ">per event"), rows)
-
-
-def show_catalogs(screen: Screen, catalogs: Mapping[str, Mapping[str, int]]) -> None:
-    counts = sum(map(Counter, catalogs.values()), Counter[str]())
-    venues = ", ".join(f"{venue} {sum(each.values()):,}" for venue, each in catalogs.items())
-    dropped = [(f"-{counts[reason]:,}", reason.value) for reason in Reason if counts[reason]]
-    screen.table(
-        (">", "~"),
-        [(f"{counts.total():,}", f"markets listed ({venues})"), *dropped, (f"{counts['passed']:,}", "worth a look")],
-    )
 
 
 def show_funnel(screen: Screen, funnel: Funnel, *, examples: bool) -> None:

@@ -35,8 +35,8 @@ def scan(
 ) -> None:
     """Read the venues' catalogs and rank the markets worth a look."""
     from oddsmith.catalog.scanner import Search
-    from oddsmith.cli.market_views import show_scan
     from oddsmith.cli.output import clean, emit, warn_of_venues, working
+    from oddsmith.cli.scan_views import show_scan
     from oddsmith.reports.scan import scan, venues_to_scan
 
     days = None if max_days is None else float(number("--max-days", max_days, high=100_000))

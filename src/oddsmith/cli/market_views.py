@@ -1,59 +1,18 @@
-"""Scans, markets and their stories as text."""
+"""Markets and their stories as text."""
 
 from decimal import Decimal
 from itertools import groupby, zip_longest
+from typing import TYPE_CHECKING
 
-from oddsmith.cli.fund_views import show_catalogs
 from oddsmith.cli.output import Screen
 from oddsmith.domain.books import Level
 from oddsmith.domain.money import plain
 from oddsmith.reports.market import MarketDetails, Preview
-from oddsmith.reports.scan import Scan
-from oddsmith.reports.story import Story
 
-_LEADS = 8
+if TYPE_CHECKING:
+    from oddsmith.reports.story import Story
+
 _LEVELS = 5
-
-
-def show_scan(screen: Screen, scan: Scan) -> None:
-    if not scan.catalogs:
-        return
-    screen.heading(f"Catalog of {min(scan.swept_at.values()):%Y-%m-%d %H:%M} UTC")
-    show_catalogs(screen, scan.catalogs)
-    screen.heading(f"{len(scan.candidates)} candidates, checked against their books")
-    rows = [
-        (
-            each.market,
-            plain(each.yes_bid),
-            plain(each.yes_ask),
-            f"{each.days:.1f}",
-            f"{each.volume_24h:,.0f}",
-            each.question,
-        )
-        for each in scan.candidates
-    ]
-    if rows:
-        screen.table(("market", ">bid", ">ask", ">days", ">volume", "~question"), rows)
-    families = (
-        f"{each.title}: {each.markets} markets"
-        + (f", exclusive, bids add up to {each.bids:.2f}" if each.exclusive else "")
-        for each in scan.families
-    )
-    ladders = (
-        f"{each.harder} is bid {each.gap:g} above the ask of the easier {each.easier}" for each in scan.contradictions
-    )
-    leads = {
-        "Event families": list(families),
-        "Ladders that contradict themselves": list(ladders),
-        "Likely twins (unverified: compare their rules)": [f"{each.market} ~ {each.twin}" for each in scan.twins],
-    }
-    for heading, lines in leads.items():
-        if lines:
-            screen.heading(heading)
-            for line in lines[:_LEADS]:
-                screen.line(f"  {line}")
-            if len(lines) > _LEADS:
-                screen.line(f"  and {len(lines) - _LEADS} more; --json lists them all", "dim")
 
 
 def show_market(screen: Screen, market: MarketDetails) -> None:
@@ -99,7 +58,7 @@ def show_preview(screen: Screen, preview: Preview) -> None:
         screen.line(f"Note: {preview.note}.", "yellow")
 
 
-def show_story(screen: Screen, story: Story) -> None:
+def show_story(screen: Screen, story: "Story") -> None:
     screen.heading(story.question or story.market)
     if story.scanner:
         screen.line(f"Scanner, on its last stored listing: {story.scanner}")
