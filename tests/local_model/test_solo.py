@@ -1,61 +1,36 @@
-"""A real model forecasts a captured Kalshi market. This proves the wiring, not any skill."""
+"""A real model forecasts a captured Kalshi market, through `oddsmith run`. This proves the wiring, not any skill."""
 
-import json
-from datetime import datetime
-from importlib.resources import files
-from pathlib import Path
+import shutil
+from datetime import UTC, datetime
 
-import httpx2
 import pytest
 
-from oddsmith.clock import Clock
-from oddsmith.domain.markets import Market, State, Status
-from oddsmith.research.access import Access
-from oddsmith.research.desk import Desk
-from oddsmith.research.job import Job, Solo, Subject
-from oddsmith.research.solo import research
-from tests.research.bench import DayBudget
+from oddsmith.config.playbooks import SHIPPED
+from tests.captures import capture, needs_captures
 
-CAPTURE = Path(__file__).parents[3] / "shared" / "data" / "kalshi" / "rest" / "market_2026-11.json"
-
-pytestmark = [pytest.mark.local_model, pytest.mark.skipif(not CAPTURE.exists(), reason=f"{CAPTURE} is absent")]
+pytestmark = [pytest.mark.local_model, needs_captures]
 
 
-def test_a_real_model_forecasts_a_real_market(model_url):
-    captured = json.loads(CAPTURE.read_bytes())["market"]
-    market = Market(
-        id=f"kalshi:{captured['ticker']}",
-        event=f"kalshi:{captured['event_ticker']}",
-        event_title=captured["title"],
-        question=captured["title"],
-        label=captured["yes_sub_title"],
-        rules=f"{captured['rules_primary']}\n{captured['rules_secondary']}",
-        state=State(Status.OPEN),
-        closes_at=datetime.fromisoformat(captured["close_time"]),
-    )
-    job = Job(
-        version="resolution-reading@test",
-        model="smollm2",
-        prompt=(files("oddsmith") / "playbooks" / "resolution-reading" / "prompt.md").read_text(encoding="utf-8"),
-        solo=Solo(page_reads=0, max_tokens=400),
-        at=datetime.fromisoformat(captured["open_time"]),
-        subjects=(Subject(market, None),),
-    )
-    clock, budget = Clock(), DayBudget("0")
+def test_a_real_model_forecasts_a_real_market(model_url, oddsmith, stage, home, monkeypatch):
+    row = capture("kalshi/rest/market_2026-11.json")["market"]
+    stage.now = datetime(2026, 11, 25, tzinfo=UTC)
+    stage.series["NFL"] = {"ticker": "NFL", "category": "Sports", "fee_type": "quadratic", "fee_multiplier": 1}
+    stage.add_event({"event_ticker": row["event_ticker"], "series_ticker": "NFL", "title": row["title"], "markets": [row]})
+    stage.books[row["ticker"]] = capture("kalshi/rest/orderbook_2026-11.json")["orderbook_fp"]
+    folder = shutil.copytree(SHIPPED / "resolution-reading", home / "playbooks" / "small")
+    (folder / "playbook.toml").write_text('method = "solo"\n[solo]\npage_reads = 0\nmax_tokens = 400')
+    oddsmith.configure('[funds.research]\nvenues = ["kalshi"]\nplaybooks = ["small"]')
+    for name, value in {"PROVIDER": "openai-compatible", "BASE_URL": model_url, "MODEL": "smollm2"}.items():
+        monkeypatch.setenv(f"LLM_{name}", value)
 
-    async def run():
-        async with httpx2.AsyncClient(trust_env=False) as client:
-            desk = Desk(Access("openai-compatible", "", model_url), budget, clock, client=client, pages=client)
-            return await research(job, desk)
+    fund = oddsmith("run")["funds"][0]
 
-    outcome = clock.run(run())
-
-    assert outcome.refusals == ()
-    (finding,) = outcome.findings
-    print(finding)
-    assert finding.estimate.market == market.id
-    assert finding.rationale.thesis
-    assert "independent domains" in finding.estimate.unverified  # it had no search, so it may not buy
-    assert captured["rules_primary"] in outcome.documents[finding.rationale.transcript]
-    assert budget.settled
-    assert budget.spent == 0
+    market = f"kalshi:{row['ticker']}"
+    step = oddsmith("why", market)["steps"][0]
+    assert step["kind"] == "forecast", step
+    transcript = step["rationale"]["transcript"]
+    assert row["rules_primary"] in (home / "documents" / transcript[:2] / f"{transcript}.txt").read_text()
+    assert oddsmith.standing("small")["forecasts"] == 1
+    # It had no search, so it is scored but may not buy.
+    assert (fund["positions"], oddsmith.reasons()) == ([], {(market, "unverified_sources")})
+    print(step["text"], step["rationale"], sep="\n")
