@@ -16,7 +16,7 @@ from oddsmith.domain.portfolio import Mark, Portfolio, Position
 D = Decimal
 NOW = datetime(2031, 3, 10, 12, tzinfo=UTC)
 KALSHI_FEES = Fees(D("0.07"), cash_unit=D("0.0001"))
-FREE = Fees(D(0), rounds_up=False)
+FREE = Fees(D(0), rounding="down")
 CENTS = Grid((Band(D(0), D(1), D("0.01")),))
 
 

@@ -22,7 +22,7 @@ Fault = Literal["down", "flaky", "malformed", "reshaped"]
 
 class FundSettings(Rules, frozen=True, kw_only=True):
     bankroll: Decimal = Decimal(1000)
-    venues: tuple[str, ...] = VENUES
+    venues: tuple[str, ...] = ("kalshi", "polymarket")
     playbooks: tuple[str, ...] = ("resolution-reading", "consistency", "long-tail-news", MANUAL)
     limits: Limits = Limits()
     fixed: dict[str, Fixed] = {}  # by playbook

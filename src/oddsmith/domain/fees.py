@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
 from oddsmith.domain.books import Level, notional
-from oddsmith.domain.money import MICRO, ONE, ZERO, require_between, round_down, round_up, total
+from oddsmith.domain.money import MICRO, ONE, ZERO, require_between, round_down, round_to_even, round_up, total
 
 
 class Action(StrEnum):
@@ -22,7 +23,8 @@ class Fees(Struct, frozen=True):
     maker_rate: Decimal = ZERO
     exponent: Decimal = ONE
     precision: Decimal = MICRO
-    rounds_up: bool = True
+    # To the nearest, an order's total is also held to its own rounded exact fee.
+    rounding: Literal["up", "down", "nearest"] = "up"
     # Where set, each fill's cash flow is rounded down to this unit, and the order gets whole units of that back.
     cash_unit: Decimal = ZERO
 
@@ -36,10 +38,13 @@ class Fees(Struct, frozen=True):
 
     def charged(self, action: Action, fills: Iterable[Level], *, maker: bool = False) -> list[Decimal]:
         """The fee on each fill of one order."""
-        rounded = round_up if self.rounds_up else round_down
-        fees, overpaid = [], ZERO
+        rounded = {"up": round_up, "down": round_down, "nearest": round_to_even}[self.rounding]
+        fees, overpaid, exact = list[Decimal](), ZERO, ZERO
         for fill in fills:
-            fee = rounded(fill.contracts * self.per_contract(fill.price, maker=maker), self.precision)
+            owed = fill.contracts * self.per_contract(fill.price, maker=maker)
+            fee, exact = rounded(owed, self.precision), exact + owed
+            if self.rounding == "nearest":
+                fee = min(fee, rounded(exact, self.precision) - total(fees))
             if self.cash_unit:
                 flow = fill.price * fill.contracts * (1 if action is Action.SELL else -1) - fee
                 rounding = flow - round_down(flow, self.cash_unit)
@@ -68,4 +73,4 @@ class Fees(Struct, frozen=True):
 
     @property
     def rounding_allowance(self) -> Decimal:
-        return 10 * max(self.cash_unit, self.precision) if self.rounds_up else ZERO
+        return {"up": 10 * max(self.cash_unit, self.precision), "down": ZERO, "nearest": self.precision}[self.rounding]

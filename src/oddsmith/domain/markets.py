@@ -90,6 +90,7 @@ class Market(Struct, frozen=True, kw_only=True):
     category: str = ""
     underlying: str = ""  # shared by events that are driven by one thing
     exclusive: bool = False  # the venue declares that at most one market of the event pays
+    shard: int = 0  # the venue holds cash apart for each
     state: State
     closes_at: datetime | None = None
     settles_at: datetime | None = None  # as the venue expects

@@ -1,7 +1,7 @@
 """Decimal helpers. Money, prices and quantities are never floats."""
 
 from collections.abc import Iterable
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
 ZERO = Decimal(0)
 ONE = Decimal(1)
@@ -15,6 +15,10 @@ def round_down(value: Decimal, step: Decimal) -> Decimal:
 
 def round_up(value: Decimal, step: Decimal) -> Decimal:
     return (value / step).to_integral_value(ROUND_CEILING) * step
+
+
+def round_to_even(value: Decimal, step: Decimal) -> Decimal:
+    return (value / step).to_integral_value(ROUND_HALF_EVEN) * step
 
 
 def total(values: Iterable[Decimal]) -> Decimal:

@@ -10,7 +10,7 @@ from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
 from oddsmith.errors import InputError
 
-VENUES = ("kalshi", "polymarket")
+VENUES = ("kalshi", "polymarket", "polymarket-us")
 
 
 class EventListing(NamedTuple):
@@ -80,5 +80,6 @@ def market_id(text: str) -> str:
     """A market's id as a person may type it, made exact."""
     venue, _, name = text.strip().partition(":")
     if not re.fullmatch(r"[^\s,/]{1,200}", name) or not name.isprintable():
-        raise InputError(f"{text!r} is not a market; write kalshi:TICKER or polymarket:ID, as `oddsmith scan` does")
-    return f"{venue_name(venue)}:{name.upper()}"
+        raise InputError(f"{text!r} is not a market; write it as `oddsmith scan` does, such as kalshi:TICKER")
+    venue = venue_name(venue)
+    return f"{venue}:{name.upper() if venue == 'kalshi' else name.lower()}"

@@ -37,10 +37,10 @@ def token(row: wire.MarketBase) -> str:
 def fees(row: wire.MarketBase) -> Fees | None:
     """A market that charges fees but gives no schedule is unknown, not free."""
     if row.fees_enabled is False:
-        return Fees(ZERO, precision=_FEE_PRECISION, rounds_up=False)
+        return Fees(ZERO, precision=_FEE_PRECISION, rounding="down")
     if row.fee_schedule is None:
         return None
-    return Fees(row.fee_schedule.rate, ZERO, row.fee_schedule.exponent, _FEE_PRECISION, rounds_up=False)
+    return Fees(row.fee_schedule.rate, ZERO, row.fee_schedule.exponent, _FEE_PRECISION, rounding="down")
 
 
 def state(row: wire.Market) -> State:
