@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, islice, zip_longest
+from itertools import chain, groupby, islice, zip_longest
 from typing import Any, NamedTuple
 
 from oddsmith.catalog.store import Catalog
@@ -20,6 +20,7 @@ from oddsmith.venues.protocol import Listing
 PASSED = "passed"
 _BOOK_ROUNDS = 6
 _BOOKS_A_ROUND = 100
+_SINGLE_BOOKS = 120  # about a minute, on a venue that sends them one by one
 
 # Written once, in SQL, and applied both to a listing's quotes and to the real book. The margins absorb float error.
 _BOOK_TESTS = f"""
@@ -99,24 +100,42 @@ class Scanner:
         return found
 
     async def confirm(
-        self, ranked: Iterable[Ranked], venues: Venues, wanted: int
+        self, ranked: Iterable[Ranked], venues: Venues, wanted: int, *, per_event: int | None = None
     ) -> tuple[list[Candidate], Counter[str]]:
-        """The first `wanted` whose real books pass, and why the others failed. Listed quotes trail the book."""
-        waiting, candidates = iter(ranked), list[Candidate]()
+        """The first `wanted` whose real books pass, and why the others failed. Listed quotes trail the book.
+
+        With `per_event`, `ranked` comes event by event, and it is that many markets of each of `wanted` events.
+        Each round reads the books that would complete the choice if they all passed, and spares where they are free.
+        """
+        queue, touches = list(ranked), dict[str, Touch | None]()  # None for a book that failed
         refused: Counter[str] = Counter()
-        for _ in range(_BOOK_ROUNDS):
-            missing = wanted - len(candidates)
-            answering = (each for each in waiting if not venues.resting(venue_of(each.listing.market)))
-            batch = list(islice(answering, max(missing, _BOOKS_A_ROUND))) if missing > 0 else []
-            books = await venues.books(each.listing.market for each in batch)
-            for each in batch:
-                book = books[each.listing.market]
+        rounds_left, singles_left = _BOOK_ROUNDS, _SINGLE_BOOKS
+
+        def batched(market: str) -> bool:
+            return venues.readers[venue_of(market)].batches_books
+
+        def may_pass(each: Ranked) -> bool:
+            market = each.listing.market
+            if market in touches:
+                return touches[market] is not None
+            return not venues.resting(venue_of(market)) and (rounds_left if batched(market) else singles_left) > 0
+
+        def unread(some: Iterable[Ranked]) -> Iterator[str]:
+            return (each.listing.market for each in some if each.listing.market not in touches)
+
+        while needed := list(unread(chosen := _first(filter(may_pass, queue), wanted, per_event))):
+            singles, batch = [market for market in needed if not batched(market)], list[str]()
+            if in_batches := len(needed) - len(singles):
+                size = None if per_event else max(in_batches, _BOOKS_A_ROUND)
+                batch = list(islice(filter(batched, unread(filter(may_pass, queue))), size))
+                rounds_left -= 1
+            singles, singles_left = singles[:singles_left], max(0, singles_left - len(singles))
+            for market, book in (await venues.books([*batch, *singles])).items():
                 verdict = book.reason if isinstance(book, Refusal) else self.book_verdict(book)
-                if verdict == PASSED and isinstance(book, Book) and book.touch:
-                    candidates.append(Candidate(each, book.touch))
-                else:
+                touches[market] = book.touch if isinstance(book, Book) and verdict == PASSED else None
+                if touches[market] is None:
                     refused[verdict] += 1
-        return candidates[:wanted], refused
+        return [Candidate(each, touch) for each in chosen if (touch := touches[each.listing.market])], refused
 
     def requoted(self, ranked: Ranked, book: Book) -> Ranked | None:
         """The market at its real book's prices, if that book passes."""
@@ -146,6 +165,13 @@ def across_windows(ranked: Iterable[Ranked], per_event: int) -> Iterator[Ranked]
         (windows[each.window] if counts[each.listing.event] <= per_event else overflow).append(each)
     turns = zip_longest(*(windows[window] for window in sorted(windows)))
     return chain(filter(None, chain.from_iterable(turns)), overflow)
+
+
+def _first(ranked: Iterable[Ranked], wanted: int, per_event: int | None) -> list[Ranked]:
+    if per_event is None:
+        return list(islice(ranked, wanted))
+    events = islice(groupby(ranked, key=lambda each: each.listing.event), wanted)
+    return [each for _, markets in events for each in islice(markets, per_event)]
 
 
 def _narrowed(search: Search, now: float) -> tuple[str, dict[str, Any]]:

@@ -54,6 +54,7 @@ class VenueReader(Protocol):
 
     name: str
     play_money: bool  # forecasts against such prices never count
+    batches_books: bool  # if not, each book costs a slow request of its own
 
     def catalog(self) -> AsyncIterator[Page]: ...
 

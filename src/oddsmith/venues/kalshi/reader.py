@@ -23,6 +23,7 @@ _SERIES_ONE_BY_ONE = 20  # beyond this, the whole list is quicker
 
 class KalshiReader:
     name = "kalshi"
+    batches_books = True
 
     def __init__(self, base_url: str, client: httpx2.AsyncClient, clock: Clock) -> None:
         # The basic tier allows 20 reads a second; the limit for unsigned reads is unpublished.

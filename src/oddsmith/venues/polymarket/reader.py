@@ -26,6 +26,7 @@ _MOST_HISTORY_DAYS = 15
 class PolymarketReader:
     name = "polymarket"
     play_money = False
+    batches_books = True
 
     def __init__(self, gamma_url: str, clob_url: str, data_url: str, client: httpx2.AsyncClient, clock: Clock) -> None:
         self._gamma = Service(self.name, gamma_url, client, clock, per_second=20)

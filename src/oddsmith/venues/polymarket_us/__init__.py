@@ -1,0 +1,1 @@
+"""Polymarket US, a separate exchange from Polymarket, through its retail API."""
