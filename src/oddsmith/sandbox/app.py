@@ -1,35 +1,65 @@
 """Every simulated service in one ASGI application, which answers for any host."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from email.utils import format_datetime
 from random import Random
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.routing import BaseRoute, Mount, Router
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsmith.clock import Clock
 from oddsmith.config.settings import Fault
-from oddsmith.sandbox import news, providers
+from oddsmith.sandbox import keys, news, providers
+from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.kalshi import Kalshi
+from oddsmith.sandbox.kalshi_orders import KalshiOrders
+from oddsmith.sandbox.kalshi_portfolio import KalshiPortfolio
 from oddsmith.sandbox.polymarket import Polymarket
+from oddsmith.sandbox.polymarket_us import PolymarketUS
+from oddsmith.sandbox.polymarket_us_orders import PolymarketUSOrders
+from oddsmith.sandbox.polymarket_us_portfolio import PolymarketUSPortfolio
+from oddsmith.sandbox.replies import ReplyError, json_reply
 from oddsmith.sandbox.world import World
 
 _FLAKY_SHARE = 0.2
 
 
-def application(world: World, clock: Clock, faults: Mapping[str, Fault]) -> Starlette:
-    kalshi = Router(Kalshi(world, clock, malformed=faults.get("kalshi") == "malformed").routes())
-    polymarket = Router(Polymarket(world, clock, malformed=faults.get("polymarket") == "malformed").routes())
+def application(
+    world: World, clock: Clock, faults: Mapping[str, Fault], exchanges: Mapping[str, Exchange] | None = None
+) -> Starlette:
+    """A venue that `exchanges` leaves out gets a fresh account."""
+    kalshi, us = (
+        (exchanges or {}).get(venue) or Exchange(world, clock, venue) for venue in ("kalshi", "polymarket-us")
+    )
+
+    def mount(path: str, venue: str, routes: Sequence[BaseRoute]) -> Mount:
+        return Mount(path, _faulty(Router(routes), faults.get(venue), world.seed))
+
+    malformed = {venue for venue, fault in faults.items() if fault == "malformed"}
+    kalshi_routes = [
+        *Kalshi(kalshi, malformed="kalshi" in malformed).routes(),
+        *KalshiPortfolio(kalshi).routes(),
+        *KalshiOrders(kalshi).routes(),
+    ]
+    us_routes = [
+        *PolymarketUS(us, malformed="polymarket-us" in malformed).routes(),
+        *PolymarketUSPortfolio(us).routes(),
+        *PolymarketUSOrders(us).routes(),
+    ]
     routes = [
-        Mount("/trade-api/v2", _faulty(kalshi, faults.get("kalshi"), Random(world.seed))),
-        Mount("/polymarket", _faulty(polymarket, faults.get("polymarket"), Random(world.seed))),
+        mount("/trade-api/v2", "kalshi", kalshi_routes),
+        mount("/polymarket", "polymarket", Polymarket(world, clock, malformed="polymarket" in malformed).routes()),
+        mount("/polymarket-us", "polymarket-us", us_routes),
         *providers.routes(world, clock),
         *news.routes(world, clock),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _error})
+    handlers = {HTTPException: _error, ReplyError: _error}
+    return Starlette(routes=routes, middleware=[Middleware(_dated, clock)], exception_handlers=handlers)
 
 
 def variables(origin: str) -> dict[str, str]:
@@ -39,6 +69,12 @@ def variables(origin: str) -> dict[str, str]:
         "POLYMARKET_GAMMA_API_BASE_URL": f"{origin}/polymarket/gamma",
         "POLYMARKET_CLOB_API_BASE_URL": f"{origin}/polymarket/clob",
         "POLYMARKET_DATA_API_BASE_URL": f"{origin}/polymarket/data/v2",
+        "POLYMARKET_US_GATEWAY_BASE_URL": f"{origin}/polymarket-us",
+        "POLYMARKET_US_API_BASE_URL": f"{origin}/polymarket-us",
+        "KALSHI_API_KEY_ID": keys.KEY_ID,
+        "KALSHI_PRIVATE_KEY": keys.PEM,
+        "POLYMARKET_KEY_ID": keys.KEY_ID,
+        "POLYMARKET_SECRET_KEY": keys.SECRET,
         "TAVILY_API_BASE_URL": f"{origin}/tavily",
         "TAVILY_API_KEY": "tvly-simulated",
         "LLM_PROVIDER": "openai-compatible",
@@ -47,7 +83,24 @@ def variables(origin: str) -> dict[str, str]:
     }
 
 
-def _faulty(venue: ASGIApp, fault: Fault | None, random: Random) -> ASGIApp:
+def _dated(inner: ASGIApp, /, clock: Clock) -> ASGIApp:
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_dated(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                date = format_datetime(clock.now(), usegmt=True).encode()
+                message = {**message, "headers": [*message["headers"], (b"date", date)]}
+            await send(message)
+
+        await inner(scope, receive, send_dated)
+
+    return app
+
+
+def _faulty(venue: ASGIApp, fault: Fault | None, seed: int) -> ASGIApp:
+    if fault is None:
+        return venue
+    random = Random(seed)
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         answer = venue
         if fault == "down" or (fault == "flaky" and random.random() < _FLAKY_SHARE):
@@ -60,5 +113,7 @@ def _faulty(venue: ASGIApp, fault: Fault | None, random: Random) -> ASGIApp:
 
 
 async def _error(_: Request, error: Exception) -> Response:
+    if isinstance(error, ReplyError):
+        return json_reply(error.body, error.status)
     assert isinstance(error, HTTPException)
     return JSONResponse({"error": {"code": error.detail, "message": error.detail}}, error.status_code)

@@ -9,18 +9,20 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import Route
 
-from oddsmith.clock import Clock
 from oddsmith.domain.books import Level
 from oddsmith.domain.money import ONE, ZERO
+from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.replies import Json, json_route, page_of, settlement_source, stamp
-from oddsmith.sandbox.world import Contract, Ending, Event, World, topic_of_series
+from oddsmith.sandbox.tariffs import KalshiTariff
+from oddsmith.sandbox.world import Contract, Ending, Event, topic_of_series
 
 _NO_LEVEL = Level(ZERO, ZERO)
+_TARIFF = KalshiTariff()
 
 
 class Kalshi:
-    def __init__(self, world: World, clock: Clock, *, malformed: bool = False) -> None:
-        self._world, self._clock, self._malformed = world, clock, malformed
+    def __init__(self, exchange: Exchange, *, malformed: bool = False) -> None:
+        self._exchange, self._world, self._clock, self._malformed = exchange, exchange.world, exchange.clock, malformed
 
     def routes(self) -> list[Route]:
         answers: dict[str, Callable[[Request], Any]] = {
@@ -76,7 +78,7 @@ class Kalshi:
         return {"orderbooks": [{"ticker": each.ticker, **self._book(each)} for each in self._contracts(tickers)]}
 
     def _book(self, contract: Contract) -> Json:
-        sides = self._world.book(contract, "kalshi", self._clock.now())
+        sides = self._exchange.book(contract)
         yes, no = ([[f"{level.price:.4f}", f"{level.contracts:.2f}"] for level in reversed(side)] for side in sides)
         return {"orderbook_fp": {"yes_dollars": yes, "no_dollars": no}}
 
@@ -88,7 +90,7 @@ class Kalshi:
             for at in self._world.times(
                 contract, int(query["start_ts"]), int(query["end_ts"]), period, self._clock.now()
             ):
-                bid, no_bid = self._best(contract, datetime.fromtimestamp(at, UTC))
+                bid, no_bid = _best(*self._world.book(contract, "kalshi", datetime.fromtimestamp(at, UTC)))
                 quotes = {"yes_bid": _flat_candle(bid.price), "yes_ask": _flat_candle(ONE - no_bid.price)}
                 candles.append(
                     {"end_period_ts": at, **quotes, "price": {}, "volume_fp": "0.00", "open_interest_fp": "0.00"}
@@ -101,7 +103,7 @@ class Kalshi:
 
     def _market(self, contract: Contract) -> Json:
         event, now = contract.event, self._clock.now()
-        (bid, no_bid), (above, up_to) = self._best(contract, now), contract.range
+        (bid, no_bid), (above, up_to) = _best(*self._exchange.book(contract)), contract.range
         dollars = {
             "yes_bid": bid.price,
             "no_bid": no_bid.price,
@@ -135,17 +137,13 @@ class Kalshi:
             "settlement_bounds_type": "default",
             "can_close_early": False,
             "expiration_value": "",
-            "exchange_index": 0,
+            "exchange_index": _TARIFF.shard(event.topic),
             "rules_primary": contract.rules,
             "rules_secondary": "",
             "price_level_structure": "linear_cent",
             "price_ranges": [{"start": "0.0000", "end": "1.0000", "step": "0.0100"}],
         }
         return row | {"close_time": "soon"} if self._malformed and contract.number % 7 == 0 else row
-
-    def _best(self, contract: Contract, at: datetime) -> tuple[Level, Level]:
-        yes, no = self._world.book(contract, "kalshi", at)
-        return next(iter(yes), _NO_LEVEL), next(iter(no), _NO_LEVEL)
 
     def _contracts(self, tickers: list[str]) -> list[Contract]:
         return list(filter(None, (self._world.contract(f"kalshi:{ticker}", self._clock.now()) for ticker in tickers)))
@@ -159,12 +157,19 @@ class Kalshi:
         return next((contract.event for contract in self._contracts([f"{ticker}-0"])), None)
 
 
+def result_of(payout: Decimal) -> str:
+    return {ONE: "yes", ZERO: "no"}.get(payout, "scalar")
+
+
+def _best(yes: list[Level], no: list[Level]) -> tuple[Level, Level]:
+    return next(iter(yes), _NO_LEVEL), next(iter(no), _NO_LEVEL)
+
+
 def _outcome(contract: Contract, now: datetime) -> Json:
     event, payout = contract.event, contract.payout(now)
     if payout is not None:
-        result = {ONE: "yes", ZERO: "no"}.get(payout, "scalar")
         paid = {"settlement_value_dollars": f"{payout:.4f}", "settlement_ts": stamp(event.final_at)}
-        return {"status": "finalized", "result": result, **paid}
+        return {"status": "finalized", "result": result_of(payout), **paid}
     if now >= event.settles_at and event.ending is Ending.DISPUTED:
         return {"status": "disputed", "result": "yes"}  # which may yet be overturned
     return {"status": "active" if now < event.closes_at else "closed", "result": ""}
@@ -176,6 +181,7 @@ def _event(event: Event) -> Json:
         "series_ticker": event.series,
         "title": event.title,
         "sub_title": "",
+        "exchange_index": _TARIFF.shard(event.topic),
         "mutually_exclusive": event.exclusive,
         "collateral_return_type": "MECNET" if event.exclusive else "",
         "settlement_sources": [{"name": "Simulated Statistics Office", "url": settlement_source(event)}],
@@ -195,7 +201,7 @@ def _series(ticker: str) -> Json:
         "contract_url": "",
         "contract_terms_url": "",
         "fee_type": "quadratic",
-        "fee_multiplier": 0.5 if topic.category == "Sports" else 1,
+        "fee_multiplier": _TARIFF.multiplier(topic),
     }
 
 

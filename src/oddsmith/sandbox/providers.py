@@ -72,10 +72,20 @@ def routes(world: World, clock: Clock, opinion: Opinion | None = None) -> list[R
         return _Reply(name, prompt, now, input_tokens, tokens, call.tool, arguments)
 
     return [
+        Route("/v1/models", _models),
         route("/v1/responses", _read_responses, _write_responses),
         route("/v1/messages", _read_messages, _write_messages),
         route("/v1/chat/completions", _read_chat, _write_chat),
     ]
+
+
+async def _models(_: Request) -> Response:
+    """Both providers list their models at this path, so the reply has the fields of both."""
+    anthropic = {"type": "model", "created_at": "1970-01-01T00:00:00Z"}
+    openai = {"object": "model", "created": 0, "owned_by": "sandbox"}
+    names = list(MODELS)
+    rows = [{"id": name, "display_name": name, **anthropic, **openai} for name in names]
+    return JSONResponse({"object": "list", "data": rows, "has_more": False, "first_id": names[0], "last_id": names[-1]})
 
 
 def _error(status: int, kind: str, message: str) -> Response:

@@ -10,20 +10,63 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from oddsmith.sandbox.account import Received
+from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.world import Event
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
 
-def json_route(path: str, answer: Callable[[Request], Any]) -> Route:
+
+class ReplyError(Exception):
+    """An error reply, in the venue's own shape."""
+
+    def __init__(self, status: int, body: Json) -> None:
+        super().__init__(status, body)
+        self.status, self.body = status, body
+
+
+def json_route(
+    path: str,
+    answer: Callable[[Request], Any],
+    method: str = "GET",
+    invalid: Callable[[], Exception] = lambda: HTTPException(400, "invalid_parameters"),
+) -> Route:
     async def endpoint(request: Request) -> Response:
+        if method == "POST":
+            request.state.body = await request.body()
         try:
-            return Response(msgspec.json.encode(answer(request)), media_type="application/json")
-        except (KeyError, ValueError) as error:
-            raise HTTPException(400, "invalid_parameters") from error
+            return json_reply(answer(request))
+        except (KeyError, ValueError, msgspec.DecodeError) as error:
+            raise invalid() from error
 
-    return Route(path, endpoint)
+    return Route(path, endpoint, methods=[method])
+
+
+def create_route(path: str, exchange: Exchange, answer: Callable[[Request, Received], Any], status: int) -> Route:
+    """A route that creates orders. The exchange logs each request with its reply."""
+
+    async def endpoint(request: Request) -> Response:
+        with exchange.receiving(await request.body()) as received:
+            try:
+                reply = json_reply(answer(request, received), status)
+            except ReplyError as error:
+                reply = json_reply(error.body, error.status)
+            received.status, received.reply = reply.status_code, bytes(reply.body).decode()
+        return reply
+
+    return Route(path, endpoint, methods=["POST"])
+
+
+def json_reply(body: Any, status: int = 200) -> Response:
+    return Response(_ENCODER.encode(body), status, media_type="application/json")
+
+
+def name_of(market: str) -> str:
+    """The venue's own ticker or slug."""
+    return market.partition(":")[2]
 
 
 def page_of(rows: list[T], cursor: str | None, limit: str, *, most: int) -> tuple[list[T], str]:

@@ -25,6 +25,7 @@ EVENTS_A_DAY = 22
 _FIRST_DAY = datetime(2020, 1, 1, tzinfo=UTC)  # long enough ago to serve in real time too
 _LIVES_IN_DAYS = (1, 1, 2, 2, 2, 3, 3, 3, 4, 5, 6, 9, 14, 28)
 _STEPS = 24
+_POLYMARKETS = ("polymarket", "polymarket-us")
 # How well its glimpse really correlates with the rest of the walk, and how well it believes that it does.
 _SKILLS: dict[Skill, tuple[float, float]] = {"none": (0.0, 0.65), "modest": (0.3, 0.3), "strong": (0.5, 0.5)}
 _LONGSHOT_BIAS = 1.1  # prices lean toward the middle, as real ones do
@@ -86,6 +87,10 @@ class Event:
         return f"{self.series}-{self.number}"
 
     @property
+    def slug(self) -> str:
+        return f"sim{self.topic.code}-{self.place}-{self.number}-{self.closes_at.date()}".lower()
+
+    @property
     def subject(self) -> str:
         return f"{self.place} {self.topic.reading}"
 
@@ -109,6 +114,9 @@ class Event:
     def step(self, now: datetime) -> int:
         return max(0, min(_STEPS - 1, int(_STEPS * ((now - self.opens_at) / (self.closes_at - self.opens_at)))))
 
+    def step_at(self, step: int) -> datetime:
+        return self.opens_at + (self.closes_at - self.opens_at) * step / _STEPS
+
     def reading(self, now: datetime) -> int:
         """The provisional reading, which anyone can look up."""
         return round(_to_reading(self.walk[self.step(now)]))
@@ -130,6 +138,10 @@ class Contract:
         return self.event.number * 10 + self.index
 
     @property
+    def slug(self) -> str:
+        return f"simc-{self.event.slug}-{self.label.replace(' ', '')}"
+
+    @property
     def range(self) -> tuple[int | None, int | None]:
         return self.event.ranges[self.index]
 
@@ -146,6 +158,10 @@ class Contract:
             f"If the final {self.event.title} published by the Simulated Statistics Office is {self.label}, "
             "then the market resolves to Yes. Provisional readings do not count. This market is simulated."
         )
+
+    def market(self, venue: str) -> str:
+        name = self.ticker if venue == "kalshi" else self.number if venue == "polymarket" else self.slug
+        return f"{venue}:{name}"
 
     def payout(self, now: datetime) -> Decimal | None:
         if now < self.event.final_at:
@@ -168,10 +184,14 @@ class World:
 
     def events(self, now: datetime, venue: str | None = None) -> list[Event]:
         """The events open now."""
+        return [event for event in self.recent(now, venue) if now < event.closes_at]
+
+    def recent(self, now: datetime, venue: str | None = None) -> list[Event]:
+        """The events that opened in the last month or so, closed or not."""
         today = (now - _FIRST_DAY).days
         days = range(max(0, today - max(_LIVES_IN_DAYS) - 1), today + 1)
-        alive = (event for day in days for event in self._day(day) if event.opens_at <= now < event.closes_at)
-        return [event for event in alive if venue is None or venue in event.venues]
+        opened = (event for day in days for event in self._day(day) if event.opens_at <= now)
+        return [event for event in opened if venue is None or venue in event.venues]
 
     def event(self, number: str, now: datetime) -> Event | None:
         if not (number.isdecimal() and len(number) < 8):
@@ -181,11 +201,12 @@ class World:
         return events[index] if index < len(events) and events[index].opens_at <= now else None
 
     def contract(self, market: str, now: datetime) -> Contract | None:
-        """The contract behind `kalshi:TICKER` or `polymarket:NUMBER`."""
+        """The contract behind `kalshi:TICKER`, `polymarket:NUMBER` or `polymarket-us:SLUG`."""
         venue, _, name = market.partition(":")
-        event = self.event(name.partition("-")[2][:-2] if venue == "kalshi" else name[:-1], now)
+        number = name[:-1] if venue == "polymarket" else "".join(name.split("-")[1 if venue == "kalshi" else 3 :][:1])
+        event = self.event(number, now)
         listed = event.contracts if event and venue in event.venues else []
-        return next((contract for contract in listed if name in (contract.ticker, str(contract.number))), None)
+        return next((contract for contract in listed if contract.market(venue) == market), None)
 
     def book(self, contract: Contract, venue: str, now: datetime) -> tuple[list[Level], list[Level]]:
         """YES bids and NO bids, best first."""
@@ -230,7 +251,7 @@ class World:
             number=day * 100 + index,
             topic=random.choice(_TOPICS),
             place=random.choice(_PLACES),
-            venues=random.choices((("kalshi",), ("polymarket",), ("kalshi", "polymarket")), (5, 3, 2))[0],
+            venues=random.choices((("kalshi",), _POLYMARKETS, ("kalshi", *_POLYMARKETS)), (5, 3, 2))[0],
             opens_at=opens_at,
             closes_at=opens_at + timedelta(days=random.choice(_LIVES_IN_DAYS), hours=random.randrange(12)),
             ranges=ranges[shape],
