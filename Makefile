@@ -1,4 +1,5 @@
 PYTHON ?= python3
+BENCH ?= scan
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 
@@ -20,8 +21,8 @@ lint: .venv/installed-dev
 test-model: .venv/installed-dev  ## needs llama.cpp's llama-server on PATH
 	$(BIN)/pytest -q -s -m local_model
 
-bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.scan
+bench: .venv/installed-dev  ## one alone: make bench BENCH=scan
+	for each in $(BENCH); do $(BIN)/python -m benchmarks.$$each || exit; done
 
 study: .venv/installed-dev  ## the sandbox over many seeds
 	$(BIN)/python -m benchmarks.seeds

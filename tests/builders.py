@@ -11,7 +11,8 @@ from oddsmith.domain.books import Book, Level, Side
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.forecasts import Estimate, Forecast
 from oddsmith.domain.markets import Band, Grid, Market, State, Status, Terms
-from oddsmith.domain.portfolio import Mark, Portfolio, Position
+from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.positions import Mark, Position
 
 D = Decimal
 NOW = datetime(2031, 3, 10, 12, tzinfo=UTC)

@@ -24,6 +24,7 @@ def home(tmp_path, monkeypatch):
     for name, value in pointing_at("http://127.0.0.1:9").items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("ODDSMITH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *args, **kwargs):

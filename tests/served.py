@@ -16,7 +16,7 @@ from oddsmith.sandbox.world import World
 @contextmanager
 def served(app):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", date_header=False))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:

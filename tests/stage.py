@@ -17,6 +17,8 @@ def pointing_at(origin):
         "POLYMARKET_GAMMA_API_BASE_URL": f"{origin}/gamma",
         "POLYMARKET_CLOB_API_BASE_URL": f"{origin}/clob",
         "POLYMARKET_DATA_API_BASE_URL": f"{origin}/data",
+        "POLYMARKET_US_GATEWAY_BASE_URL": f"{origin}/us",
+        "POLYMARKET_US_API_BASE_URL": f"{origin}/us",
         "TAVILY_API_BASE_URL": f"{origin}/tavily",
     }
 

@@ -54,7 +54,7 @@ def test_baskets_that_do_not_pay(event, reason):
 def test_all_legs_or_none():
     event = legs("0.55", "0.55")
     intents = dict(zip("xy", tried(event), strict=True))
-    thinned = {"A-0": event[0], "A-1": replace(event[1], available=book([("0.55", 3)], "0.56"))}
+    thinned = situation(event[0], replace(event[1], available=book([("0.55", 3)], "0.56")))
 
     async def submit():
         return [each async for batch in PaperBroker().submit(intents, thinned) for each in batch]

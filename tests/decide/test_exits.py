@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from oddsmith.decide.exits import exits
+from oddsmith.decide.exits import exits, fresh_mark
 from oddsmith.decide.reconcile import reconcile
-from oddsmith.domain.books import Side
+from oddsmith.decide.rules import Limits
+from oddsmith.domain.books import Side, Touch
 from oddsmith.domain.fees import Action
 from oddsmith.domain.orders import Purpose, Target
 from oddsmith.domain.refusals import Reason
@@ -56,10 +57,9 @@ def test_take_profit_never_sells_under_its_price():
 
 
 def test_neither_a_halt_nor_bad_sources_nor_a_freeze_blocks_an_exit():
-    leave = opinion("0.7", ceiling="0", unverified="dead link", allowance={"frozen": True})
-    assert sale(prospect("A-1", leave, ask=None), position("100.37", 50), portfolio={"halted": "x"}).contracts == D(
-        "100.37"
-    )
+    leave = opinion("0.7", unverified="dead link", allowance={"frozen": True})
+    held = position("100.37", 50, ceilings={"p": D(0)})
+    assert sale(prospect("A-1", leave, ask=None), held, portfolio={"halted": "x"}).contracts == D("100.37")
 
 
 def test_a_frozen_playbook_cannot_sell_anothers_position():
@@ -71,12 +71,34 @@ def test_what_is_held_to_settlement_is_not_sold_on_a_forecast():
 
 
 def test_an_exit_does_not_dump_into_a_collapsed_book():
-    now = situation(prospect("A-1", opinion("0.6", ceiling="0"), bid="0.01"), held={"A-1": position(100, 50)})
+    now = situation(prospect("A-1", bid="0.01"), held={"A-1": position(100, 50, ceilings={"p": D(0)})})
     assert orders(now, exits) == ({}, {"A-1": Reason.NO_BID})
 
 
 def test_a_lower_ceiling_trims_by_share_of_cost():
-    assert sale(prospect("A-1", opinion("0.7", ceiling="0.05")), position(200, 80)).contracts == 75
+    held = position(200, 80).instructed(opinion("0.7", ceiling="0.05").forecast, D(1000))
+    assert sale(prospect("A-1"), held).contracts == 75
+
+
+def test_a_crossed_book_sells_nothing_and_marks_nothing():
+    held, crossed = position(100, 50, ceilings={"p": D(0)}), prospect("A-1", bid="0.90", ask="0.50")
+    assert orders(situation(crossed, held={"A-1": held}), exits) == ({}, {"A-1": Reason.NO_TWO_SIDED_BOOK})
+    assert fresh_mark(held, crossed.book, crossed.book, Limits()).price == D("0.5")
+
+
+def test_a_forecast_for_the_other_side_does_not_move_this_sides_stop():
+    turned = opinion("0.1", stop="0.6", touch=Touch(D("0.48"), D("0.5"))).forecast
+    assert position(100, 50, stop=D("0.3")).instructed(turned, D(1000)).stop == D("0.3")
+
+
+def test_nothing_is_bought_that_the_same_forecasts_would_sell():
+    doubter = opinion("0.05", playbook="doubter", trust="0.01")
+    assert orders(situation(prospect("A-1", opinion("0.7"), doubter))) == ({}, {"A-1": Reason.NO_EDGE})
+
+
+def test_what_was_bought_by_hand_is_not_sold():
+    held = position(100, 50, by_hand=D(70), ceilings={"p": D(0)})
+    assert sale(prospect("A-1"), held).contracts == 30
 
 
 def test_the_ceiling_that_a_position_was_bought_under_does_not_trim_it():

@@ -177,7 +177,7 @@ def test_the_last_check_sees_what_changed_since_sizing():
     assert check([intent], now, D(1000)) is None
     assert check([intent, intent], now, D(1000)).reason is Reason.MARKET_LIMIT
     assert check([intent], situation(prospect("A-1"), portfolio={"halted": "now"}), D(1000)).reason is Reason.HALTED
-    lost = now.portfolio.intend("o", intent).after(Unknown("o", "timed out"), NOW)
+    lost = now.portfolio.intend("o", intent, NOW).after(Unknown("o", "timed out"), NOW)
     assert check([intent], replace(now, portfolio=lost), D(1000)).reason is Reason.ORDER_UNRESOLVED
 
 
@@ -208,7 +208,7 @@ def test_whatever_is_sized_passes_the_check_has_an_edge_and_stays_inside_every_c
         best = max(intent.side.of(each.forecast.estimate.probability) for each in seen.opinions)
         assert fills[-1].price == intent.limit
         assert intent.limit + fees.per_contract(intent.limit) < best
-        portfolio = portfolio.intend("o", intent)
+        portfolio = portfolio.intend("o", intent, NOW)
         for fill, fee in zip(fills, fees.charged(intent.action, fills), strict=True):
             portfolio = portfolio.after(Fill("o", fill.contracts, fill.price, fee), NOW)
         portfolio = portfolio.after(Ended("o"), NOW)

@@ -18,7 +18,7 @@ def intent(action, contracts, price, market="m"):
 
 
 def test_cash_is_reserved_until_the_order_ends():
-    waiting = START.intend("o", intent(Action.BUY, D(10), D("0.5")))
+    waiting = START.intend("o", intent(Action.BUY, D(10), D("0.5")), NOW)
     assert (waiting.cash, waiting.free_cash) == (1000, 994)
     assert waiting.after(Unknown("o", "timed out"), NOW).free_cash == 994
     done = waiting.after(Fill("o", D(4), D("0.5"), D("0.07")), NOW).after(Ended("o"), NOW)
@@ -43,7 +43,7 @@ def test_cash_plus_cost_is_always_bankroll_plus_realised_profit(trades):
             contracts = min(contracts, portfolio.positions[market].contracts)
         fill = Fill("o", contracts, price, D("0.000137"))
         portfolio = (
-            portfolio.intend("o", intent(action, contracts, price, market)).after(fill, NOW).after(Ended("o"), NOW)
+            portfolio.intend("o", intent(action, contracts, price, market), NOW).after(fill, NOW).after(Ended("o"), NOW)
         )
         cost = sum(held.cost for held in portfolio.positions.values())
         assert portfolio.cash + cost == 1000 + sum(portfolio.profits.values())

@@ -30,7 +30,7 @@ def test_a_new_forecaster_trades_small_and_earns_more_by_being_right(oddsmith, s
     assert (standing["brier"], standing["market_brier"]) == pytest.approx((0.09, 0.2601))
     assert standing["evidence"] == pytest.approx(1 + 0.352657 / 2, abs=1e-6)
     kinds = [step["kind"] for step in oddsmith("why", market)["steps"]]
-    assert kinds == ["forecast", "order", "fill", "settlement", "claim"]
+    assert kinds == ["forecast", "target", "order", "fill", "settlement", "claim"]
 
 
 def test_preview_walks_the_book_and_the_fee_follows_the_price_paid(oddsmith, stage):
@@ -317,8 +317,48 @@ def test_paper_mode_only_reads_whatever_keys_are_present(oddsmith, stage, monkey
     assert "planted-secret" not in repr(stage.requests)
 
 
-@pytest.mark.parametrize("variable", [("TRADING_MODE", "live"), ("EXCHANGE_ID", "kalshi")])
-def test_asking_for_an_account_never_falls_back_to_paper(oddsmith, stage, monkeypatch, variable):
+@pytest.mark.parametrize(
+    ("variable", "named"), [(("TRADING_MODE", "live"), "EXCHANGE_ID"), (("EXCHANGE_ID", "kalshi"), "KALSHI_API_KEY_ID")]
+)
+def test_asking_for_an_account_never_falls_back_to_paper(oddsmith, stage, monkeypatch, variable, named):
     monkeypatch.setenv(*variable)
     result = oddsmith.text("run")
-    assert (result.code, variable[0] in result.err, stage.requests) == (2, True, [])
+    assert (result.code, named in result.err, stage.requests) == (2, True, [])
+
+
+def test_an_exit_that_found_no_bid_is_still_wanted_after_its_forecast_is_stale(oddsmith, stage):
+    market = stage.kalshi("A")
+    oddsmith.bet(market, 0.7)
+    stage.quote(market, None, "0.50")
+    assert oddsmith.bet(market, 0.7, "--ceiling", 0)
+    stage.wait(hours=5)
+    stage.quote(market, "0.48", "0.50")
+    assert oddsmith("monitor")["funds"][0]["positions"] == []
+
+
+def test_a_take_profit_is_not_undone_by_the_forecast_that_set_it(oddsmith, stage):
+    market = stage.kalshi("A")
+    oddsmith.bet(market, 0.9, "--take-profit", 0.6)
+    for quote in (("0.61", "0.62"), ("0.49", "0.50")):
+        stage.quote(market, *quote)
+        assert oddsmith("monitor")["funds"][0]["positions"] == []
+
+
+def test_close_fails_loudly_when_the_venue_is_down_and_works_with_a_broken_playbook(oddsmith, stage, home):
+    oddsmith.bet(stage.kalshi("A"), 0.7)
+    (home / "playbooks/manual").mkdir(parents=True)
+    (home / "playbooks/manual/playbook.toml").write_text("method = ")
+    stage.replies["/trade-api"] = (503, {})
+    assert oddsmith.text("close", "--yes").code == 1
+    stage.replies.clear()
+    assert oddsmith("close", "--yes")["sold"]
+    assert "not valid TOML" in oddsmith.fund()["notes"][0]
+
+
+def test_a_key_whose_cycle_read_nothing_can_be_tried_again(oddsmith, stage):
+    oddsmith("forecast", market := stage.kalshi("A"), "--probability", 0.7)
+    stage.replies["/trade-api"] = (503, {})
+    assert oddsmith.text("monitor", "--key", "noon").code == 1
+    stage.replies.clear()
+    assert not oddsmith("monitor", "--key", "noon")["repeated"]
+    assert market in oddsmith.held()

@@ -15,7 +15,9 @@ def test_a_real_model_forecasts_a_real_market(model_url, oddsmith, stage, home, 
     row = capture("kalshi/rest/market_2026-11.json")["market"]
     stage.now = datetime(2026, 11, 25, tzinfo=UTC)
     stage.series["NFL"] = {"ticker": "NFL", "category": "Sports", "fee_type": "quadratic", "fee_multiplier": 1}
-    stage.add_event({"event_ticker": row["event_ticker"], "series_ticker": "NFL", "title": row["title"], "markets": [row]})
+    stage.add_event(
+        {"event_ticker": row["event_ticker"], "series_ticker": "NFL", "title": row["title"], "markets": [row]}
+    )
     stage.books[row["ticker"]] = capture("kalshi/rest/orderbook_2026-11.json")["orderbook_fp"]
     folder = shutil.copytree(SHIPPED / "resolution-reading", home / "playbooks" / "small")
     (folder / "playbook.toml").write_text('method = "solo"\n[solo]\npage_reads = 0\nmax_tokens = 400')

@@ -165,3 +165,19 @@ def test_polymarket_names_the_outcome_that_is_yes(stage):
 )
 def test_polymarket_unknown_fees_and_unnamed_outcomes_are_not_traded(stage, fields):
     assert read_one("markets", stage.polymarket(1, **fields)).terms is None
+
+
+def test_half_an_emoji_does_not_cost_the_page(stage):
+    stage.kalshi("A", yes_sub_title="cut \ud83d")
+    assert read_one("markets", "kalshi:A").label == "cut ?"
+
+
+def test_an_absurd_date_is_that_markets_fault(stage):
+    good, bad = stage.kalshi("A"), stage.kalshi("B", close_time="9999-12-31T23:59:59Z")
+    found = read("kalshi", lambda reader: reader.markets([good, bad]))
+    assert (found[good].id, found[bad].reason) == (good, Reason.MALFORMED)
+
+
+def test_a_fee_calendar_that_is_down_stops_buying_but_not_selling(stage):
+    stage.replies["/trade-api/v2/series/fee_changes"] = (500, {})
+    assert "500" in read_one("markets", stage.kalshi("A")).terms.doubt

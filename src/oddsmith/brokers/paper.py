@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from oddsmith.decide.prices import fewest_contracts, grid_for
-from oddsmith.decide.situation import Prospect
+from oddsmith.decide.situation import Prospect, Situation
 from oddsmith.domain.books import Level, depth, walk
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import Terms
@@ -12,19 +12,14 @@ from oddsmith.domain.orders import Accepted, Ended, Event, Fill, Intent
 
 
 class PaperBroker:
-    async def submit(
-        self, orders: Mapping[str, Intent], prospects: Mapping[str, Prospect]
-    ) -> AsyncIterator[Sequence[Event]]:
+    async def submit(self, orders: Mapping[str, Intent], situation: Situation) -> AsyncIterator[Sequence[Event]]:
+        prospects = situation.prospects
         events = [
             event for order, intent in orders.items() for event in _match(order, intent, prospects[intent.market])
         ]
         if len(orders) > 1 and any(isinstance(event, Ended) and event.detail for event in events):
             events = [Ended(order, "a leg of its basket could not fill in full") for order in orders]
         yield events
-
-    async def recover(self, orders: Mapping[str, Intent]) -> AsyncIterator[Sequence[Event]]:
-        # A paper order's fills and its end are recorded together, so one that is still open never filled.
-        yield [Ended(order, "interrupted before it was matched") for order in orders]
 
 
 def _match(order: str, intent: Intent, prospect: Prospect) -> list[Event]:

@@ -7,7 +7,7 @@ the last catalog whole when it fails. The file is only a cache: deleting it lose
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +71,8 @@ class Catalogs:
         found = []
         for venue in venues:
             if venue not in self._open and self._path(venue).exists():
-                self._open[venue] = Catalog(venue, self._path(venue))
+                with suppress(OddsmithError):  # a damaged one is as good as none
+                    self._open[venue] = Catalog(venue, self._path(venue))
             if venue in self._open:
                 found.append(self._open[venue])
         return found

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Group
 
 from oddsmith import __version__
-from oddsmith.cli import funds, looking, running
+from oddsmith.cli import accounts, funds, looking, results, running, scanning
+from oddsmith.cli.options import variables_with
 from oddsmith.errors import InputError, OddsmithError
 
 _INTERRUPTED = 130
@@ -26,19 +27,22 @@ app = App(
 )
 _GROUPS = {
     "Run": (running.run, running.monitor, running.forecast, running.sandbox),
-    "Look": (looking.status, looking.scan, looking.market, looking.preview, looking.why, looking.score, looking.verify),
-    "Manage": (funds.halt, funds.resume, funds.close, funds.init),
+    "Look": (looking.status, scanning.scan, looking.market, looking.preview, looking.why, looking.verify),
+    "Results": results.COMMANDS,
+    "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.init, accounts.doctor),
 }
 for _order, (_name, _commands) in enumerate(_GROUPS.items()):
     _group = Group(_name, sort_key=_order)
     for _place, _command in enumerate(_commands):
         app.command(_command, group=_group, sort_key=_place)
+funds.fund.command(accounts.rebind)
 funds.fund.group = _group
 app.command(funds.fund)
 
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
+    variables_with.cache_clear()
     try:
         app(list(arguments), exit_on_error=False, print_error=False)
     except CycloptsError as error:

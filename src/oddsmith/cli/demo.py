@@ -1,14 +1,17 @@
 """The sandbox's own commands: living through simulated days, and serving the world on loopback."""
 
+import json
 import socket
+from contextlib import nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from oddsmith.cli.fund_views import show_funds, show_funnel, show_head, show_scores
 from oddsmith.cli.options import Common
-from oddsmith.cli.output import Screen, emit, warn_of_venues
+from oddsmith.cli.output import Screen, asking, emit, warn_of_venues
 from oddsmith.clock import Clock
+from oddsmith.config.environment import SIMULATED
 from oddsmith.errors import OddsmithError
 from oddsmith.reports.funnel import funnel
 from oddsmith.reports.score import scores
@@ -18,10 +21,13 @@ from oddsmith.sandbox.rehearsal import live_through, skill_of, stored_seed
 from oddsmith.sandbox.world import World
 
 
-def rehearse(common: Common, days: int, seed: int | None, fund: str | None, venue: str | None) -> None:
+def rehearse(common: Common, days: int, seed: int | None, fund: str | None, venue: str | None, confirm: bool) -> None:
     with common.runtime(seed=seed) as runtime:
         columns = ("Simulating days", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        with Progress(*columns, console=Console(stderr=True)) as progress:
+        with (
+            Progress(*columns, console=Console(stderr=True), disable=confirm) as progress,
+            asking(runtime) if confirm else nullcontext(),
+        ):
             task = progress.add_task("", total=days)
             cycles = runtime.run(live_through(runtime, days, fund, venue, lambda: progress.advance(task)))
         after, standing = status(runtime, fund, venue), scores(runtime, fund)
@@ -63,15 +69,13 @@ def serve(common: Common, port: int, seed: int) -> None:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise OddsmithError(f"cannot listen on port {port}: {error.strerror}") from error
-    # A home of its own, so that simulated forecasts never join a real record.
-    home = common.locate()[0].root / "sandbox-served"
-    pointing = {"ODDSMITH_HOME": str(home), **variables(f"http://127.0.0.1:{port}")}
+    pointing = {SIMULATED: "1", **variables(f"http://127.0.0.1:{port}")}
 
     def show(screen: Screen) -> None:
         screen.line("# A simulated world. Save these lines, and pass the file to --env-file.")
         for name, value in pointing.items():
-            screen.line(f"{name}={value}")
+            screen.line(f"{name}={json.dumps(value) if ' ' in value else value}")
 
     emit(common, {"variables": pointing}, show)
     app = application(World(seed), Clock(), settings.sandbox.faults)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", date_header=False)).run([listener])

@@ -11,7 +11,7 @@ from oddsmith.cli.scan_views import show_catalogs
 from oddsmith.domain.money import ZERO, dollars, plain
 from oddsmith.reports.funnel import Funnel
 from oddsmith.reports.score import Scores
-from oddsmith.reports.status import FundStatus, PositionStatus, Status
+from oddsmith.reports.status import PositionStatus, Status
 
 _RANK_STYLES = {"promoted": "green", "frozen": "red"}
 _EXAMPLES = 3
@@ -23,10 +23,10 @@ def show_funds(screen: Screen, status: Status) -> None:
         (
             fund.id,
             Text("HALTED", "bold red") if fund.halted and not fund.retired_at else "retired" if fund.retired_at else "",
-            fund.mode,
+            Text("LIVE", "bold red") if fund.mode == "live" else fund.mode,
             *map(dollars, (fund.cash, fund.equity, fund.research_cost)),
             gain(fund.net_profit, dollars(fund.net_profit)),
-            gain(fund.net_profit, f"{fund.net_profit / fund.bankroll:.1%}"),
+            gain(fund.net_profit, f"{fund.net_profit / fund.bankroll:.1%}") if fund.bankroll > 0 else "-",
         )
         for fund in status.funds
     ]
@@ -37,6 +37,11 @@ def show_funds(screen: Screen, status: Status) -> None:
             screen.line(f"{fund.id}: halted: {fund.halt_reason}. `oddsmith resume` lets it buy again.", "red")
         for note in fund.notes:
             screen.line(f"{fund.id}: {note}", "yellow")
+        if shadow := fund.shadow:
+            screen.line(
+                f"{fund.id}: while observing, it would have made {dollars(shadow.profit)} on {shadow.fills} fills",
+                "dim",
+            )
         if fund.break_even_bankroll:
             screen.line(
                 f"{fund.id}: at this rate, a bankroll of {dollars(fund.break_even_bankroll)} pays for its models", "dim"
@@ -46,8 +51,21 @@ def show_funds(screen: Screen, status: Status) -> None:
 def show_status(screen: Screen, status: Status) -> None:
     show_funds(screen, status)
     for fund in status.funds:
-        if fund.positions:
-            _show_positions(screen, fund, status.at)
+        _show_positions(screen, f"{fund.id}: {len(fund.positions)} open", fund.positions, status.at)
+        if fund.shadow:
+            held = fund.shadow.positions
+            _show_positions(screen, f"{fund.id}: {len(held)} in its shadow, never sent", held, status.at)
+        for order in fund.orders:
+            fate = (
+                f"rests until {order.rests_until:%H:%M} UTC"
+                if order.rests_until and not order.unknown
+                else "outcome unknown"
+            )
+            terms = f"{order.action} {plain(order.contracts)} {order.side.upper()} at {plain(order.limit)}"
+            screen.line(f"{fund.id}: {order.market}: {terms}; {plain(order.filled)} filled; {fate}", "yellow")
+        if fund.reconciled_at:
+            shards = ", ".join(f"shard {number} {dollars(cash)}" for number, cash in fund.shards.items())
+            screen.line(f"{fund.id}: agreed with its venue {_ago(fund.reconciled_at, status.at)}; {shards}", "dim")
     screen.line()
     screen.line(f"Research today: {dollars(status.spent_today)} of {dollars(status.daily_budget)}", "dim")
     show_head(screen, status)
@@ -107,6 +125,9 @@ def show_earnings(screen: Screen, scores: Scores, *, versions: bool = False) -> 
         )
         for each in scores.forecasters
     ]
+    rows += [
+        (name, "-", "-", gain(profit, dollars(profit)), dollars(ZERO), "-") for name, profit in scores.baskets.items()
+    ]
     screen.table(("playbook", ">scored", ">unscored", ">realised", ">model cost", ">per event"), rows)
 
 
@@ -126,27 +147,24 @@ def show_funnel(screen: Screen, funnel: Funnel, *, examples: bool) -> None:
             screen.line(f"  and {count - _EXAMPLES} more; --json lists them all", "dim")
 
 
-def _show_positions(screen: Screen, fund: FundStatus, now: datetime) -> None:
-    screen.heading(f"{fund.id}: {len(fund.positions)} open")
-    rows = [
-        (
-            each.market,
-            each.side.upper(),
-            plain(each.contracts),
-            dollars(each.cost),
-            dollars(each.value),
-            Text("stale", "yellow") if each.stale else "",
-            each.question if screen.wide else "",
-        )
-        for each in fund.positions
-    ]
+def _show_positions(screen: Screen, heading: str, positions: list[PositionStatus], now: datetime) -> None:
+    if not positions:
+        return
+    screen.heading(heading)
+    rows: list[tuple[Cell, ...]] = []
+    for each in positions:
+        note = Text("stale", "yellow") if each.stale else f"{plain(each.by_hand)} by hand" if each.by_hand else ""
+        numbers = (plain(each.contracts), dollars(each.cost), dollars(each.value))
+        rows.append((each.market, each.side.upper(), *numbers, note, each.question if screen.wide else ""))
     screen.table(("market", "side", ">contracts", ">cost", ">value", "", "~"), rows)
-    for each in fund.positions:
+    for each in () if screen.wide else positions:
+        screen.line(f"{each.market}: {each.question}", "dim")
+    for each in positions:
         if each.stale:
             screen.line(
                 f"{each.market}: stale mark of {_price(each)} from {_ago(each.marked_at, now)}: {each.stale}", "yellow"
             )
-    if fresh := [each.marked_at for each in fund.positions if not each.stale]:
+    if fresh := [each.marked_at for each in positions if not each.stale]:
         screen.line(f"Marked {_ago(min(fresh), now)}.", "dim")
 
 

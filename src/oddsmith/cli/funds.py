@@ -1,13 +1,12 @@
 """Commands that manage funds and settings."""
 
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
 from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, VenueName, number, optional_number, venue_or_all
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, OddsmithError, SafetyError
 
 if TYPE_CHECKING:
     from oddsmith.cli.output import Screen
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 Names = Annotated[list[str] | None, Parameter(negative="", consume_multiple=True)]
 
-fund = App(name="fund", help="List, create or retire funds.")
+fund = App(name="fund", help="List, create, retire or rebind funds.")
 
 
 def halt(
@@ -25,13 +24,20 @@ def halt(
     reason: Annotated[str, Parameter(help="Kept in the ledger.")] = "by the operator",
     common: Common = DEFAULTS,
 ) -> None:
-    """Stop buying, even in a cycle that is under way. Exits and settlement go on."""
+    """Stop buying, even in a cycle that is under way, and cancel resting orders. Exits and settlement go on."""
     from oddsmith.cli.output import clean
-    from oddsmith.engine.funds import halt
+    from oddsmith.engine.funds import halt, resting_orders
 
     with common.runtime() as runtime:
         halt(runtime, fund, clean(reason).strip() or "by the operator")
+        left = []
+        if resting_orders(runtime, fund):
+            from oddsmith.engine.operating import cancel_resting
+
+            left = runtime.run(cancel_resting(runtime, fund))
         _show_funds(common, runtime, fund)
+    if left:
+        raise SafetyError("the halt stands, but " + "; ".join(left))
 
 
 def resume(*, fund: FundName = None, common: Common = DEFAULTS) -> None:
@@ -54,21 +60,30 @@ def close(
     common: Common = DEFAULTS,
 ) -> None:
     """Sell out, after a preview."""
-    from oddsmith.cli.output import Screen, emit
+    from oddsmith.cli.output import Screen, ask, emit
     from oddsmith.engine.closing import preview_sales, sell
+    from oddsmith.engine.executing import accounts_of
     from oddsmith.engine.funds import open_funds
     from oddsmith.venues.protocol import market_id
 
     name, floor, venue = market and market_id(market), optional_number("--min-price", min_price), venue_or_all(venue)
-    with common.runtime() as runtime:
-        funds = open_funds(runtime, fund)
-        sales = runtime.run(preview_sales(runtime, funds, name, venue, floor))
-        selling = any(sale.contracts for sale in sales)
-        if selling:
+
+    async def preview_and_sell(runtime: "Runtime") -> "tuple[bool, list[Sale]]":
+        funds = open_funds(runtime, fund, to_buy=False)
+        funds = [each for each in funds if each.mode == "paper" or (only or each.venues[0]) in each.venues]
+        async with accounts_of(runtime, funds):
+            sales = await preview_sales(runtime, funds, name, venue, floor)
+            if not any(sale.contracts for sale in sales):
+                return False, sales
             _show_sales(Screen(stderr=True), "Would sell", sales)
-            selling = yes or _confirmed()
-        if selling:
-            sales = runtime.run(sell(runtime, funds, sales))
+            agreed = yes or ask("Sell?")
+            if agreed is None:
+                raise InputError("nothing was sold: there is nobody to ask; add --yes to sell")
+            return agreed, await sell(runtime, funds, sales) if agreed else sales
+
+    only = venue or (name and name.partition(":")[0])
+    with common.runtime() as runtime:
+        selling, sales = runtime.run(preview_and_sell(runtime))
 
     def show(screen: Screen) -> None:
         if not selling:
@@ -79,6 +94,8 @@ def close(
             screen.line(f"New forecasts may buy again. To stop that: {common.suggest('halt')}", "dim")
 
     emit(common, {"sold": selling, "sales": sales}, show)
+    if failed := [sale for sale in sales if sale.failed]:
+        raise OddsmithError(f"{failed[0].market} could not be sold: {failed[0].problem}")
 
 
 @fund.default
@@ -111,6 +128,8 @@ def create(
     }
     with common.runtime() as runtime:
         listed = runtime.settings.funds.get(name)
+        if listed and listed.account and bankroll:
+            raise InputError("an account's money is whatever its venue reports; leave out --bankroll")
         if listed and changes:
             raise InputError(f"the settings give the venues and playbooks of {name}; change them there")
         if bankroll is not None:
@@ -162,10 +181,11 @@ def _show_funds(common: Common, runtime: "Runtime", name: str | None, *, every_e
 def _show_sales(screen: "Screen", heading: str, sales: "Sequence[Sale]") -> None:
     from oddsmith.domain.money import dollars, plain
 
-    screen.heading(f"{heading} (paper)")
+    screen.heading(heading)
     rows = [
         (
             each.fund,
+            {"live": "LIVE", "observe": "shadow only"}.get(each.mode, each.mode),
             each.market,
             f"{plain(each.contracts)} of {plain(each.held)} {each.side.upper()}",
             dollars(each.proceeds),
@@ -173,15 +193,7 @@ def _show_sales(screen: "Screen", heading: str, sales: "Sequence[Sale]") -> None
         )
         for each in sales
     ]
-    screen.table(("fund", "market", ">contracts", ">pays", ">cost"), rows)
+    screen.table(("fund", "mode", "market", ">contracts", ">pays", ">cost"), rows)
     for each in sales:
         if each.problem:
             screen.line(f"{each.market}: {each.problem}", "yellow")
-
-
-def _confirmed() -> bool:
-    print("Sell? [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not answer:
-        raise InputError("nothing was sold: there is nobody to ask; add --yes to sell")
-    return answer.strip().lower() in ("y", "yes")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 FundName = Annotated[str | None, Parameter(help="Only this fund.")]
-VenueName = Annotated[str | None, Parameter(help="Only this venue: kalshi or polymarket.")]
-MarketName = Annotated[str, Parameter(help="kalshi:TICKER or polymarket:ID.")]
+VenueName = Annotated[str | None, Parameter(help="Only this venue: kalshi, polymarket or polymarket-us.")]
+MarketName = Annotated[str, Parameter(help="kalshi:TICKER, polymarket:ID or polymarket-us:SLUG.")]
 
 
 @Parameter(name="*", group="Common options")
@@ -33,10 +34,9 @@ class Common:
 
     def locate(self) -> "tuple[Home, Path | None, dict[str, str]]":
         """The home, the settings file if one was named, and the environment."""
-        from oddsmith.config.environment import read_variables
         from oddsmith.config.home import Home
 
-        variables = read_variables(self.env_file and self.env_file.expanduser())
+        variables = variables_with(self.env_file)
         named = self.config or variables.get("ODDSMITH_CONFIG")
         return (
             Home.locate(self.home, variables, simulated=self.sandbox),
@@ -45,10 +45,12 @@ class Common:
         )
 
     def settings(self) -> "Settings":
+        from oddsmith.config.environment import exchange_id
         from oddsmith.config.settings import load_settings
 
-        home, named, _ = self.locate()
-        return load_settings(named or (home.settings if home.settings.exists() else None))
+        home, named, variables = self.locate()
+        settings = load_settings(named or (home.settings if home.settings.exists() else None))
+        return settings.with_account(exchange_id(variables))
 
     @contextmanager
     def runtime(self, *, seed: int | None = None) -> "Iterator[Runtime]":
@@ -61,7 +63,7 @@ class Common:
 
             if seed is not None:
                 begin_anew(home, seed)
-            runtime = simulated_runtime(home, settings)
+            runtime = simulated_runtime(home, settings, variables.get("TRADING_MODE"))
         else:
             runtime = Runtime(home, settings, load_environment(variables))
         with closing(runtime):
@@ -77,6 +79,14 @@ class Common:
 
 
 DEFAULTS = Common()
+
+
+@cache
+def variables_with(env_file: Path | None) -> dict[str, str]:
+    """Read once in a command, since the file may be a pipe from a secret store."""
+    from oddsmith.config.environment import read_variables
+
+    return read_variables(env_file and env_file.expanduser())
 
 
 def venue_or_all(text: str | None) -> str | None:

@@ -14,7 +14,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from oddsmith.cli.options import Common
-from oddsmith.domain.money import plain
+from oddsmith.domain.money import dollars, plain
+from oddsmith.domain.orders import Intent
 from oddsmith.engine.runtime import Runtime
 
 SIMULATED = "SANDBOX: a simulated world. Nothing here says anything about real profit."
@@ -60,14 +61,15 @@ class Screen:
 
 
 def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: Any) -> None:
+    simulated = common.locate()[0].simulated
     if common.json:
         fields, extra = (
             msgspec.to_builtins(each, builtin_types=(Decimal,), str_keys=True) for each in (document, more)
         )
-        print(json.dumps({**fields, **extra, "simulated": common.sandbox}, indent=2, default=plain))
+        print(json.dumps({**fields, **extra, "simulated": simulated}, indent=2, default=plain))
         return
     screen = Screen()
-    if common.sandbox:
+    if simulated:
         screen.line(SIMULATED, "bold yellow")
     show(screen)
 
@@ -78,6 +80,28 @@ def working(runtime: Runtime) -> Iterator[None]:
     with Console(stderr=True).status("Starting") as status:
         runtime.progress = lambda text: status.update(Text(text))
         yield
+
+
+@contextmanager
+def asking(runtime: Runtime) -> Iterator[None]:
+    """Ask before each live order. No answer is a no."""
+    from oddsmith.reports.story import tell_order
+
+    def confirm(fund: str, intents: Sequence[Intent]) -> bool:
+        for intent in intents:
+            most = f", at most {dollars(intent.reserve)}" if intent.reserve else ""
+            Screen(stderr=True).line(f"LIVE {fund}: {intent.market}: {tell_order(intent)}{most}")
+        return bool(ask("Send?" if len(intents) == 1 else "Start this basket, with its first leg?"))
+
+    runtime.confirm = confirm
+    yield
+
+
+def ask(question: str) -> bool | None:
+    """None when there is nobody to ask."""
+    print(f"{clean(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    return answer.strip().lower() in ("y", "yes") if answer else None
 
 
 def gain(amount: Decimal, text: str) -> Text:

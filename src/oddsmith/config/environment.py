@@ -16,6 +16,11 @@ from oddsmith.errors import InputError
 Provider = Literal["openai", "anthropic", "openai-compatible"]
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+SIMULATED = "ODDSMITH_SIMULATED"  # set by the env file that points at a served sandbox
+KEY_VARIABLES = {
+    "kalshi": ("KALSHI_API_KEY_ID", "KALSHI_PRIVATE_KEY"),
+    "polymarket-us": ("POLYMARKET_KEY_ID", "POLYMARKET_SECRET_KEY"),
+}
 # The first is the default.
 _OFFICIAL = {
     "KALSHI_API_BASE_URL": (
@@ -27,6 +32,8 @@ _OFFICIAL = {
     "POLYMARKET_GAMMA_API_BASE_URL": ("https://gamma-api.polymarket.com",),
     "POLYMARKET_CLOB_API_BASE_URL": ("https://clob.polymarket.com",),
     "POLYMARKET_DATA_API_BASE_URL": ("https://data-api.polymarket.com/v2",),
+    "POLYMARKET_US_GATEWAY_BASE_URL": ("https://gateway.polymarket.us",),
+    "POLYMARKET_US_API_BASE_URL": ("https://api.polymarket.us",),
     "TAVILY_API_BASE_URL": ("https://api.tavily.com",),
 }
 
@@ -37,13 +44,23 @@ class Environment:
     gamma_url: str
     clob_url: str
     data_url: str
+    us_gateway_url: str
+    us_api_url: str
     tavily_url: str
     provider: Provider | None = None
     model: str | None = None
     model_url: str | None = None
     model_key: str = field(default="", repr=False)
     tavily_key: str | None = field(default=None, repr=False)
-    account_request: str | None = None  # the variable that asks for a real account, if one does
+    live: bool = False
+    keys: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the venues, by variable
+
+
+def exchange_id(variables: Mapping[str, str]) -> str | None:
+    venue = variables.get("EXCHANGE_ID", "").lower() or None
+    if venue not in (None, *KEY_VARIABLES):
+        raise InputError(f"EXCHANGE_ID must be one of {', '.join(KEY_VARIABLES)}, not {venue!r}")
+    return venue
 
 
 def read_variables(env_file: Path | None) -> dict[str, str]:
@@ -66,26 +83,25 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")
     if "ODDSMITH_DATABASE_URL" in variables:
         raise InputError("ODDSMITH_DATABASE_URL is set, but this release keeps its ledger in SQLite only; unset it")
-    for name in ("LLM_API_KEY", "TAVILY_API_KEY"):
+    for name in ("LLM_API_KEY", "TAVILY_API_KEY", "KALSHI_API_KEY_ID", "POLYMARKET_KEY_ID"):
         if not ((key := variables.get(name, "")).isascii() and key.isprintable()):
             raise InputError(f"{name} holds a character that no key has; copy it again, without quotation marks")
-    kalshi, gamma, clob, data, tavily = (_official_url(name, variables) for name in _OFFICIAL)
+    kalshi, gamma, clob, data, us_gateway, us_api, tavily = (_official_url(name, variables) for name in _OFFICIAL)
     return Environment(
         kalshi,
         gamma,
         clob,
         data,
+        us_gateway,
+        us_api,
         tavily,
         provider=_provider(variables),
         model=variables.get("LLM_MODEL"),
         model_url=variables.get("LLM_BASE_URL"),
         model_key=variables.get("LLM_API_KEY", ""),
         tavily_key=variables.get("TAVILY_API_KEY"),
-        account_request="TRADING_MODE=live"
-        if mode == "live"
-        else "EXCHANGE_ID"
-        if "EXCHANGE_ID" in variables
-        else None,
+        live=mode == "live",
+        keys={name: variables[name] for names in KEY_VARIABLES.values() for name in names if name in variables},
     )
 
 
@@ -106,6 +122,8 @@ def _provider(variables: Mapping[str, str]) -> Provider | None:
 def _official_url(name: str, variables: Mapping[str, str]) -> str:
     official = _OFFICIAL[name]
     url = variables.get(name, official[0]).rstrip("/")
+    if SIMULATED in variables and _host(url) not in _LOOPBACK:
+        raise InputError(f"{SIMULATED} is set, but {name} is not the sandbox's; unset one of them")
     if url not in official and _host(url) not in _LOOPBACK:
         raise InputError(f"{name} must be on loopback or be one of: {', '.join(official)}")
     if name.startswith("KALSHI") and not url.endswith("/trade-api/v2"):

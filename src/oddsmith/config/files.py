@@ -47,9 +47,12 @@ def convert(table: object, shape: type[T], origin: object, at: str = "") -> T:
         problem, _, path = str(error).partition(" - at `$")
         key = (at + path.removesuffix("`")).strip(".")
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-            close = difflib.get_close_matches(unknown[1].lower(), _keys(msgspec.inspect.type_info(shape)), n=1)
+            known = [field.name for field in _fields(msgspec.inspect.type_info(shape))]
+            close = difflib.get_close_matches(unknown[1].lower(), known, n=1)
             key, problem = f"{key}.{unknown[1]}".strip("."), "unknown key"
             problem += f"; did you mean {close[0]}?" if close and close[0] != unknown[1] else " here"
+        elif problem.startswith("Invalid enum value"):
+            problem += f"; choose from {', '.join(_choices(shape, key.rpartition('.')[2]))}"
         raise InputError(": ".join(filter(None, (str(origin), key, problem)))) from error
 
 
@@ -60,7 +63,13 @@ def checked_name(kind: str, name: str) -> str:
     return name
 
 
-def _keys(info: msgspec.inspect.Type) -> list[str]:
-    fields = getattr(info, "fields", ())
+def _fields(info: msgspec.inspect.Type) -> list[msgspec.inspect.Field]:
+    """Of a struct and of every struct within it."""
+    fields = list(getattr(info, "fields", ()))
     inner = [*(field.type for field in fields), *getattr(info, "types", ())]
-    return [field.name for field in fields] + [key for each in inner for key in _keys(each)]
+    return fields + [field for each in inner for field in _fields(each)]
+
+
+def _choices(shape: type, key: str) -> list[str]:
+    kinds = [field.type for field in _fields(msgspec.inspect.type_info(shape)) if field.name == key.partition("[")[0]]
+    return [str(value) for kind in kinds for value in getattr(getattr(kind, "value_type", kind), "values", ())]

@@ -7,6 +7,7 @@ from typing import Self
 
 import platformdirs
 
+from oddsmith.config.environment import SIMULATED
 from oddsmith.errors import InputError
 
 
@@ -14,13 +15,15 @@ from oddsmith.errors import InputError
 class Home:
     root: Path
     simulated: bool = False
+    served: bool = False  # the simulated world is one on loopback, with a history of its own
 
     @classmethod
     def locate(cls, given: Path | None, variables: Mapping[str, str], *, simulated: bool) -> Self:
         root = Path(given or variables.get("ODDSMITH_HOME") or platformdirs.user_data_dir("oddsmith")).expanduser()
         if root.exists() and not root.is_dir():
             raise InputError(f"the home {root} is a file, not a folder")
-        return cls(root, simulated)
+        served = not simulated and SIMULATED in variables
+        return cls(root, simulated or served, served)
 
     @property
     def settings(self) -> Path:
@@ -33,7 +36,7 @@ class Home:
     @property
     def state(self) -> Path:
         """The sandbox rehearses with the same settings and playbooks, and shares nothing else."""
-        return self.root / "sandbox" if self.simulated else self.root
+        return self.root / ("sandbox-served" if self.served else "sandbox") if self.simulated else self.root
 
     @property
     def ledger(self) -> Path:

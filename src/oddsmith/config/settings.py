@@ -8,13 +8,24 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name, convert, read_toml
-from oddsmith.decide.rules import MOST_DOLLARS, CurveRules, Fixed, Limits, Rules, ScanRules, StandingRules
+from oddsmith.decide.rules import (
+    ACCOUNT_LIMITS,
+    MOST_DOLLARS,
+    CurveRules,
+    Fixed,
+    Limits,
+    Rules,
+    ScanRules,
+    StandingRules,
+)
+from oddsmith.domain.accounts import AccountVenue
 from oddsmith.domain.money import CENT
 from oddsmith.errors import InputError
 from oddsmith.research.access import Prices
 from oddsmith.venues.protocol import VENUES
 
 RESEARCH_FUND = "research"
+ACCOUNT_FUND = "account"
 MANUAL = "manual"
 
 Fault = Literal["down", "flaky", "malformed", "reshaped"]
@@ -26,14 +37,22 @@ class FundSettings(Rules, frozen=True, kw_only=True):
     playbooks: tuple[str, ...] = ("resolution-reading", "consistency", "long-tail-news", MANUAL)
     limits: Limits = Limits()
     fixed: dict[str, Fixed] = {}  # by playbook
-    account: str | None = None
+    # For a real account
+    account: AccountVenue | None = None
+    manage_positions: bool = False  # whether it may sell what was bought by hand
+    shards: tuple[int, ...] | None = None  # the only ones that it buys on
+    rest_minutes: float = 0.0  # how long a buy may rest; 0 makes every order immediate
 
     def __post_init__(self) -> None:
         self._between(1, MOST_DOLLARS, "bankroll")
         if self.bankroll % CENT:
             raise ValueError(f"bankroll must be in whole cents, not {self.bankroll}")
-        if self.account:
-            raise ValueError("account: this release has paper funds only")
+        if self.rest_minutes:
+            self._between(1, 15, "rest_minutes")
+        if not self.account and (self.rest_minutes or self.manage_positions):
+            raise ValueError("rest_minutes and manage_positions are only for a fund with an account")
+        if self.account and self.venues != (self.account,):
+            raise ValueError(f"an account trades only on its own venue; leave out venues, or give [{self.account!r}]")
         if not self.venues or set(self.venues) - set(VENUES):
             raise ValueError(f"venues must be among {', '.join(VENUES)}, not {list(self.venues)}")
         for name in ("venues", "playbooks"):
@@ -51,6 +70,17 @@ class ResearchSettings(Rules, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self._between(0, MOST_DOLLARS, "daily_budget")
+
+
+class PolymarketUsSettings(Rules, frozen=True, kw_only=True):
+    fee_rate: Decimal | None = None  # your account's tier, in place of the dearest
+
+    def __post_init__(self) -> None:
+        self._between(0, Decimal("0.12"), "fee_rate")
+
+
+class ReportSettings(Rules, frozen=True, kw_only=True):
+    keep: Annotated[int, Meta(ge=1, le=100_000)] = 300  # of each kind of cycle
 
 
 class SandboxSettings(Rules, frozen=True, kw_only=True):
@@ -72,7 +102,22 @@ class Settings(Rules, frozen=True, kw_only=True):
     scan: ScanRules = ScanRules()
     standing: StandingRules = StandingRules()
     curve: CurveRules = CurveRules()
+    polymarket_us: PolymarketUsSettings = PolymarketUsSettings()
+    reports: ReportSettings = ReportSettings()
     sandbox: SandboxSettings = SandboxSettings()
+
+    def __post_init__(self) -> None:
+        accounts = [fund.account for fund in self.funds.values() if fund.account]
+        if len(set(accounts)) < len(accounts):
+            raise InputError(f"two funds mirror the {max(accounts, key=accounts.count)} account; keep one")
+
+    def with_account(self, venue: str | None) -> "Settings":
+        """What EXCHANGE_ID asks for: the fund `account`, unless the settings already describe that account."""
+        if venue is None or any(fund.account == venue for fund in self.funds.values()):
+            return self
+        if ACCOUNT_FUND in self.funds:
+            raise InputError(f"EXCHANGE_ID is {venue}, but [funds.{ACCOUNT_FUND}] in the settings is not that account")
+        return replace(self, funds=self.funds | {ACCOUNT_FUND: _fund(ACCOUNT_FUND, {"account": venue}, "EXCHANGE_ID")})
 
 
 def load_settings(path: Path | None) -> Settings:
@@ -90,8 +135,13 @@ def load_settings(path: Path | None) -> Settings:
     )
 
 
-def _fund(name: str, table: object, path: Path) -> FundSettings:
+def _fund(name: str, table: object, path: Path | str) -> FundSettings:
+    if isinstance(table, dict) and table.get("account"):
+        if "bankroll" in table:
+            raise InputError(f"{path}: funds.{name}.bankroll: an account's money is whatever its venue reports")
+        limits = ACCOUNT_LIMITS | given if isinstance(given := table.get("limits", {}), dict) else given
+        table = {"venues": [table["account"]], "playbooks": [MANUAL]} | table | {"limits": limits}
     # A listed `control` that names no playbooks must not turn into a second research fund.
-    if isinstance(table, dict) and (default := _default_funds().get(name)):
+    elif isinstance(table, dict) and (default := _default_funds().get(name)):
         table = {"playbooks": default.playbooks} | table
     return convert(table, FundSettings, path, at=f"funds.{name}")

@@ -60,7 +60,8 @@ def basket(event: Sequence[Prospect], version: str, situation: Situation) -> lis
     if refusal := objection(fewest):
         return refusal
     contracts = bisect_left(range(most + 1), True, lo=fewest + 1, key=lambda count: objection(count) is not None) - 1
-    return [leg.intent(contracts, backing) for leg in legs]
+    # Where legs are sent one by one, the thinnest is the likeliest to fail, and failing first costs nothing.
+    return [leg.intent(contracts, backing) for leg in sorted(legs, key=lambda leg: depth(leg.asks))]
 
 
 def _leg(prospect: Prospect, situation: Situation) -> _Leg | Refusal:

@@ -1,6 +1,6 @@
 """From the forecasts on a market to the one probability that a fund acts on."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -34,9 +34,24 @@ def moved_against(forecast: Forecast, side: Side | None, touch: Touch | None, li
     return side.of(forecast.touch.mid) - side.of(touch.mid) >= limits.adverse_move
 
 
-def weighted_mean(opinions: Sequence[Opinion], values: Sequence[Decimal]) -> Decimal:
+def _weighted_mean(opinions: Sequence[Opinion], values: Sequence[Decimal]) -> Decimal:
     weights = list(map(_weight, opinions))
     return total(weight * value for weight, value in zip(weights, values, strict=True)) / total(weights)
+
+
+def worth(opinions: Sequence[Opinion], side: Side, owners: Container[str], bound_weight: Decimal) -> Decimal | None:
+    """What a holding is worth by the fresh forecasts, unshrunk: a bid above this, after fees, sells it.
+
+    A frozen playbook may get out of its own positions, but not throw others out of theirs.
+    """
+    heard = [
+        each
+        for each in opinions
+        if not each.allowance.to_settlement and (not each.allowance.frozen or each.forecast.playbook in owners)
+    ]
+    return (
+        _weighted_mean(heard, [each.forecast.estimate.to_sell(side, bound_weight) for each in heard]) if heard else None
+    )
 
 
 def believe(opinions: Sequence[Opinion], touch: Touch, bound_weight: Decimal) -> Belief | None:
@@ -44,7 +59,7 @@ def believe(opinions: Sequence[Opinion], touch: Touch, bound_weight: Decimal) ->
     for side in Side:
         mid = side.of(touch.mid)
         edges = [each.allowance.trust * (each.forecast.estimate.to_buy(side, bound_weight) - mid) for each in opinions]
-        edge = round_down(weighted_mean(opinions, edges), MICRO)
+        edge = round_down(_weighted_mean(opinions, edges), MICRO)
         if edge > 0:
             backers = [(each, _weight(each) * own) for each, own in zip(opinions, edges, strict=True) if own > 0]
             return Belief(side, mid + edge, _backing(backers, ask=mid + touch.spread / 2))

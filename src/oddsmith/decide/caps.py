@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from oddsmith.decide.situation import Situation
 from oddsmith.domain.forecasts import playbook_of
-from oddsmith.domain.money import MICRO, ONE, ZERO, dollars, round_down, split
+from oddsmith.domain.money import MICRO, ONE, ZERO, dollars, round_down, split, total
 from oddsmith.domain.refusals import Reason, Refusal
 
 Cap = tuple[Reason, str]  # the refusal that it gives, and what it covers
@@ -32,6 +32,12 @@ class Caps:
         }
         self._used: defaultdict[Cap, Decimal] = defaultdict(Decimal)
         self._used[Reason.HOURLY_LIMIT, _FUND] = portfolio.spent_recently(situation.now)
+        # Whatever is reserved, and the venue has not yet locked, could come out of any shard.
+        unlocked = max(ZERO, total(portfolio.shards.values()) - portfolio.free_cash)
+        for shard, cash in portfolio.shards.items():
+            self._sizes[_shard(shard)], self._used[_shard(shard)] = cash, unlocked
+        if portfolio.shards:
+            self._sizes_by_reason[Reason.SHARD_CASH] = ZERO
         for market, position in portfolio.positions.items():
             self._hold(market, position.costs)
         for order in portfolio.orders.values():
@@ -46,6 +52,7 @@ class Caps:
     def draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
         """What a purchase in this market, backed by these versions, counts against."""
         spending = [(Reason.HOURLY_LIMIT, _FUND), (Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market)]
+        spending.append(_shard(self._situation.prospects[market].market.shard))
         budgets = {(Reason.PLAYBOOK_BUDGET, playbook_of(version)): share for version, share in shares.items()}
         return dict.fromkeys(self._holding(market) + spending, ONE) | budgets
 
@@ -71,6 +78,8 @@ class Caps:
             return None
         size = self._size(cap) or ZERO
         detail = f"{dollars(self._used[cap])} of {dollars(size)} is used for {cap[1]}; this needs {dollars(amount)}"
+        if cap[0] is Reason.SHARD_CASH and not size:
+            detail = f"{cap[1]} is empty; the venue holds cash apart for each shard, so move some there first"
         return Refusal(market, cap[0], detail)
 
     def _size(self, cap: Cap) -> Decimal | None:
@@ -91,3 +100,7 @@ class Caps:
             self.take(
                 dict.fromkeys([*self._holding(market), (Reason.PLAYBOOK_BUDGET, playbook_of(version))], ONE), cost
             )
+
+
+def _shard(number: int) -> Cap:
+    return Reason.SHARD_CASH, f"shard {number}"

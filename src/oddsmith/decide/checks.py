@@ -1,17 +1,21 @@
 """What must be true before an order goes to a broker. Sizing asks first; `check` asks again at the last moment."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 
+from oddsmith.decide.beliefs import moved_against
 from oddsmith.decide.caps import Caps
+from oddsmith.decide.prices import grid_for
 from oddsmith.decide.rules import Limits
 from oddsmith.decide.situation import Prospect, Situation
-from oddsmith.domain.books import Side, Touch
+from oddsmith.domain.books import Side, Touch, depth
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import Status, Terms
 from oddsmith.domain.money import dollars, plain
-from oddsmith.domain.orders import Intent
+from oddsmith.domain.orders import Intent, Purpose
 from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.positions import Position
 from oddsmith.domain.refusals import Reason, Refusal
 
 
@@ -27,6 +31,8 @@ def terms_to_sell(prospect: Prospect, situation: Situation) -> Terms | Refusal:
         return Refusal(
             market.id, Reason.STALE_BOOK, f"the book is {age:.0f} s old; the limit is {limits.book_seconds:g}"
         )
+    if prospect.book.is_crossed:
+        return Refusal(market.id, Reason.NO_TWO_SIDED_BOOK, "the book is crossed")
     return market.terms
 
 
@@ -40,17 +46,45 @@ def terms_to_buy(prospect: Prospect, situation: Situation) -> tuple[Terms, Touch
         return Refusal(
             market, Reason.STALE_BOOK, f"its fees were read {age:.0f} s ago; the limit is {limits.terms_seconds:g}"
         )
+    if terms.doubt:
+        return Refusal(market, Reason.FEES_CHANGING, terms.doubt)
     if terms.fees_change_at and abs(terms.fees_change_at - now).total_seconds() <= limits.terms_seconds:
         return Refusal(market, Reason.FEES_CHANGING, f"its fees change at {terms.fees_change_at:%H:%M:%S} UTC")
     touch = prospect.book.touch
     if touch is None:
-        return Refusal(market, Reason.NO_TWO_SIDED_BOOK, "the book is one-sided, empty or crossed")
+        return Refusal(market, Reason.NO_TWO_SIDED_BOOK, "the book is one-sided or empty")
     if touch.spread > limits.max_spread:
         detail = f"{plain(touch.bid)} / {plain(touch.ask)} is wider than {plain(limits.max_spread)}"
         return Refusal(market, Reason.WIDE_SPREAD, detail)
     if prospect.stopped_out:
         return Refusal(market, Reason.STOPPED_OUT, "this fund was stopped out of it and does not re-enter")
+    if situation.shards is not None and prospect.market.shard not in situation.shards:
+        return Refusal(
+            market, Reason.SHARD_NOT_ALLOWED, f"it is on shard {prospect.market.shard}, which this fund does not use"
+        )
+    held = situation.portfolio.positions.get(market)
+    if held and situation.sellable(held) < held.contracts:
+        return held_by_hand(market, held)
+    if any(order.intent.market == market for order in situation.portfolio.orders.values()):
+        return Refusal(market, Reason.ORDER_RESTING, "an order of this fund is already open in it")
     return terms, touch
+
+
+def held_by_hand(market: str, held: Position) -> Refusal:
+    detail = f"{plain(held.by_hand)} contracts were bought by hand, and the fund is not set to manage_positions"
+    return Refusal(market, Reason.HELD_BY_HAND, detail)
+
+
+def unresolved(portfolio: Portfolio) -> Refusal | None:
+    """While any order's fate is open, nothing else is sent."""
+    for order, each in portfolio.orders.items():
+        if not each.resting:
+            detail = (
+                f"the outcome of order {order} is unknown ({each.unknown or 'it was cut off'}). Each cycle asks the "
+                f"venue again; if you know, say so with `oddsmith resolve {order} --filled N`"
+            )
+            return Refusal(each.intent.market, Reason.ORDER_UNRESOLVED, detail)
+    return None
 
 
 def buying_stopped(market: str, situation: Situation) -> Refusal | None:
@@ -86,26 +120,69 @@ def check(intents: Sequence[Intent], situation: Situation, equity: Decimal) -> R
 
     `equity` is what they were sized on; otherwise each order's own spread and fee would shrink the next one's caps.
     """
-    portfolio, caps = situation.portfolio, Caps(situation, equity)
+    caps = Caps(situation, equity)
     for intent in intents:
-        market, prospect = intent.market, situation.prospects[intent.market]
-        if unknown := [order for order, each in portfolio.orders.items() if each.unknown]:
-            return Refusal(market, Reason.ORDER_UNRESOLVED, f"the outcome of order {unknown[0]} is unknown")
-        buying = intent.action is Action.BUY
-        terms = terms_to_buy(prospect, situation) if buying else terms_to_sell(prospect, situation)
-        if isinstance(terms, Refusal):
-            return terms
-        if buying:
-            draw = caps.draw(market, intent.backing.shares)
-            refusal = other_side_held(market, intent.side, portfolio) or caps.spend(market, draw, intent.reserve)
-            if refusal:
-                return refusal
-        elif (
-            (held := portfolio.positions.get(market)) is None
-            or held.side is not intent.side
-            or held.contracts < intent.contracts
-        ):
-            return Refusal(
-                market, Reason.NOTHING_HELD, f"fewer than {plain(intent.contracts)} {intent.side.upper()} are held"
+        refusal = unresolved(situation.portfolio)
+        if intent.action is Action.BUY:
+            refusal = refusal or _check_buy(intent, situation)
+            refusal = refusal or caps.spend(
+                intent.market, caps.draw(intent.market, intent.backing.shares), intent.reserve
             )
+        if refusal := refusal or (_check_sale(intent, situation) if intent.action is Action.SELL else None):
+            return refusal
+    return None
+
+
+def _check_buy(intent: Intent, situation: Situation) -> Refusal | None:
+    market, side, prospect = intent.market, intent.side, situation.prospects[intent.market]
+    tradable = other_side_held(market, side, situation.portfolio) or terms_to_buy(prospect, situation)
+    if isinstance(tradable, Refusal):
+        return tradable
+    terms, touch = tradable
+    if intent.purpose is Purpose.EDGE:
+        backers = (each.forecast for each in prospect.opinions if each.forecast.version in intent.backing.shares)
+        if all(moved_against(forecast, side, touch, situation.limits) for forecast in backers):
+            return Refusal(market, Reason.STALE_FORECAST, "its forecast went stale before the order could be sent")
+    if terms.fees.most_cost(intent.contracts, intent.limit) > intent.reserve:
+        return Refusal(market, Reason.FEES_CHANGING, "its fees rose after the order was sized")
+    grid, asks = grid_for(side, terms), prospect.available.asks(side)
+    offered = depth(level for level in asks if level.price <= intent.limit)
+    if not offered or (offered < intent.contracts and not intent.rests_until):
+        return Refusal(market, Reason.PRICE_MOVED, f"only {plain(offered)} are still offered at {plain(intent.limit)}")
+    if intent.limit > grid.moved(asks[0].price, situation.limits.slippage_ticks):
+        return Refusal(market, Reason.PRICE_MOVED, f"the ask fell to {plain(asks[0].price)}; the market may know more")
+    return _off_grid(intent, terms) or _repeat(intent, terms, situation)
+
+
+def _check_sale(intent: Intent, situation: Situation) -> Refusal | None:
+    market, prospect = intent.market, situation.prospects[intent.market]
+    terms = terms_to_sell(prospect, situation)
+    if isinstance(terms, Refusal):
+        return terms
+    held, bids = situation.portfolio.positions.get(market), prospect.available.bids(intent.side)
+    if held is None or held.side is not intent.side or situation.sellable(held) < intent.contracts:
+        return Refusal(
+            market, Reason.NOTHING_HELD, f"fewer than {plain(intent.contracts)} {intent.side.upper()} are held"
+        )
+    if not bids or bids[0].price < intent.limit:
+        return Refusal(market, Reason.NO_BID, f"the bid of {plain(intent.limit)} is gone")
+    return _off_grid(intent, terms)
+
+
+def _off_grid(intent: Intent, terms: Terms) -> Refusal | None:
+    if terms.grid.at_or_below(intent.yes_limit) == intent.yes_limit:
+        return None
+    return Refusal(intent.market, Reason.PRICE_MOVED, f"{plain(intent.limit)} is no longer on the price grid")
+
+
+def _repeat(intent: Intent, terms: Terms, situation: Situation) -> Refusal | None:
+    """An order of about the same size and price as a recent one, in either direction, is likely a slip."""
+    since = situation.now - timedelta(minutes=situation.limits.duplicate_minutes)
+    low, high = (terms.grid.moved(intent.yes_limit, ticks) for ticks in (-1, 1))
+    # A basket counts its own fills, and must be free to finish a leg.
+    for earlier in () if intent.basket else situation.prospects[intent.market].recent:
+        for contracts, price in earlier.shapes if earlier.at > since else ():
+            if abs(contracts - intent.contracts) <= terms.min_contracts and low <= price <= high:
+                detail = f"{plain(contracts)} were ordered at a YES price of {plain(price)} at {earlier.at:%H:%M} UTC"
+                return Refusal(intent.market, Reason.LIKELY_DUPLICATE, detail)
     return None

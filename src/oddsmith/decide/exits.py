@@ -4,16 +4,15 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from oddsmith.decide.beliefs import weighted_mean
+from oddsmith.decide.beliefs import worth
 from oddsmith.decide.checks import terms_to_sell
 from oddsmith.decide.prices import lowest_sale_price
 from oddsmith.decide.rules import Limits
 from oddsmith.decide.situation import Prospect, Situation
-from oddsmith.decide.sizing import lowest_ceiling
 from oddsmith.domain.books import Book
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.orders import Purpose, Target
-from oddsmith.domain.portfolio import Mark, Position
+from oddsmith.domain.positions import Mark, Position
 from oddsmith.domain.refusals import Refusal
 
 _MARK_PLACES = Decimal("1e-12")
@@ -21,6 +20,8 @@ _MARK_PLACES = Decimal("1e-12")
 
 def fresh_mark(position: Position, book: Book, available: Book, limits: Limits) -> Mark:
     """What the bids would pay."""
+    if book.is_crossed:
+        return stale_mark(position, "its book is crossed")
     price = (available.value(position.side, position.contracts) / position.contracts).quantize(_MARK_PLACES)
     return Mark(price, price if book.tight(limits.max_spread) else position.mark.tight_price)
 
@@ -50,14 +51,10 @@ def exits(situation: Situation) -> tuple[list[Target], list[Refusal]]:
 
 def _exit(position: Position, prospect: Prospect, situation: Situation) -> Target | Refusal | None:
     side, limits = position.side, situation.limits
-    # A frozen playbook may get out of its own positions, but not throw others out of theirs.
-    opinions = [
-        opinion
-        for opinion in prospect.opinions
-        if not (position.to_settlement or opinion.allowance.to_settlement)
-        and (not opinion.allowance.frozen or opinion.forecast.playbook in position.playbooks)
-    ]
-    if not opinions and position.stop is None and position.take_profit is None:
+    value = (
+        None if position.to_settlement else worth(prospect.opinions, side, position.playbooks, situation.bound_weight)
+    )
+    if not situation.sellable(position) or (value is None and not position.is_watched):
         return None
     terms = terms_to_sell(prospect, situation)
     if isinstance(terms, Refusal):
@@ -73,15 +70,11 @@ def _exit(position: Position, prospect: Prospect, situation: Situation) -> Targe
     tight = prospect.book.tight(limits.max_spread)
     if tight and bids and position.take_profit is not None and bids[0].price >= position.take_profit:
         return target(Purpose.TAKE_PROFIT, position.take_profit)
-    if not opinions:
-        return None
-    worth = weighted_mean(opinions, [each.forecast.estimate.to_sell(side, situation.bound_weight) for each in opinions])
-    # Only a ceiling set since the last purchase is lower. An older one would trim whenever equity dipped.
-    ceiling = lowest_ceiling([opinion for opinion in opinions if opinion.forecast.at > position.bought_at])
-    cost = position.cost if ceiling is None else ceiling * situation.portfolio.equity
-    better = [bid for bid in bids if bid.price - terms.fees.per_contract(bid.price) > worth]
-    if better and cost:
+    ceiling = min(position.ceilings.values(), default=None)
+    better = [bid for bid in bids if value is not None and bid.price - terms.fees.per_contract(bid.price) > value]
+    if better and ceiling != 0:
         return target(Purpose.PAST_FORECAST, better[-1].price)
-    if ceiling is not None and (not cost or cost < position.cost):
-        return target(Purpose.CEILING, min(worth, position.mark.tight_price) - limits.max_spread, cost)
+    if ceiling is not None and position.is_over_ceiling:
+        fair = position.mark.tight_price if value is None else min(value, position.mark.tight_price)
+        return target(Purpose.CEILING, (bids[0].price if tight and bids else fair) - limits.max_spread, ceiling)
     return None

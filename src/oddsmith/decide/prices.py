@@ -10,6 +10,7 @@ from oddsmith.domain.markets import Grid, Market, Terms, days_until
 from oddsmith.domain.money import ONE, ZERO, round_down, round_up
 
 _LEAST_DAYS = 1 / 24
+_ENDLESS = Decimal(10) ** 12
 
 
 def grid_for(side: Side, terms: Terms) -> Grid:
@@ -20,6 +21,11 @@ def reachable_asks(book: Book, side: Side, terms: Terms, limits: Limits) -> list
     asks = book.asks(side)
     worst = grid_for(side, terms).moved(asks[0].price, limits.slippage_ticks) if asks else ZERO
     return [level for level in asks if level.price <= worst]
+
+
+def with_room_to_rest(asks: Sequence[Level]) -> list[Level]:
+    """What an order cannot take now rests at its limit, so depth does not bound it."""
+    return [*asks[:-1], Level(asks[-1].price, _ENDLESS)]
 
 
 def lowest_sale_price(best_bid: Decimal, side: Side, terms: Terms, limits: Limits) -> Decimal:

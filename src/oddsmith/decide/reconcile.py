@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from oddsmith.decide import prices
-from oddsmith.decide.checks import other_side_held, terms_to_sell
+from oddsmith.decide.checks import held_by_hand, other_side_held, terms_to_sell
 from oddsmith.decide.situation import Prospect, Situation
 from oddsmith.domain.books import walk
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import Terms
 from oddsmith.domain.money import ONE, ZERO, dollars, plain, round_down
 from oddsmith.domain.orders import Intent, Purpose, Target
-from oddsmith.domain.portfolio import Position
+from oddsmith.domain.positions import Position
 from oddsmith.domain.refusals import Reason, Refusal
 
 _HOLD_DOLLARS = Decimal("0.05")
@@ -49,7 +49,7 @@ def _intent(target: Target, hold: Decimal, situation: Situation) -> Intent | Ref
         if gap > hold or (gap > 0 and held is None):
             return _buy(target, gap, prospect, terms, situation)
     elif held and (not target.cost or gap < -hold):
-        return _sell(target, held, prospect, terms)
+        return _sell(target, held, situation.sellable(held), prospect, terms)
     return Refusal(
         market, Reason.AT_TARGET, f"the target is {dollars(target.cost)}, and {dollars(target.cost - gap)} is held"
     )
@@ -62,16 +62,22 @@ def _buy(target: Target, budget: Decimal, prospect: Prospect, terms: Terms, situ
     asks = [level for level in reachable if level.price <= highest]
     if not asks:
         return Refusal(target.market, Reason.NO_DEPTH, f"nothing is offered at or under {plain(highest)}")
+    if rests_until := situation.rests_until(prospect.market):
+        asks = prices.with_room_to_rest(asks)
     contracts, fewest = prices.most_contracts(asks, budget, terms), prices.fewest_contracts(asks[0].price, terms)
     if contracts < fewest:
         detail = f"{dollars(budget)} buys {plain(contracts)} contracts; the smallest order is {plain(fewest)}"
         return Refusal(target.market, Reason.BELOW_MINIMUM, detail)
     limit = grid.at_or_below(walk(asks, contracts)[-1].price) or highest
     reserve = terms.fees.most_cost(contracts, limit)
-    return Intent(target.market, target.side, Action.BUY, contracts, limit, target.purpose, reserve, target.backing)
+    return Intent(
+        target.market, target.side, Action.BUY, contracts, limit, target.purpose, reserve, target.backing, rests_until
+    )
 
 
-def _sell(target: Target, held: Position, prospect: Prospect, terms: Terms) -> Intent | Refusal:
+def _sell(target: Target, held: Position, sellable: Decimal, prospect: Prospect, terms: Terms) -> Intent | Refusal:
+    if not sellable:
+        return held_by_hand(target.market, held)
     limit = prices.grid_for(target.side, terms).at_or_above(target.limit) or ONE
     bids = prospect.available.bids(target.side)
     if not bids or bids[0].price < limit:
@@ -84,4 +90,4 @@ def _sell(target: Target, held: Position, prospect: Prospect, terms: Terms) -> I
         if contracts < terms.min_contracts:
             detail = f"the trim is {plain(contracts)} contracts; the smallest order is {plain(terms.min_contracts)}"
             return Refusal(target.market, Reason.BELOW_MINIMUM, detail)
-    return Intent(target.market, target.side, Action.SELL, contracts, limit, target.purpose)
+    return Intent(target.market, target.side, Action.SELL, min(contracts, sellable), limit, target.purpose)

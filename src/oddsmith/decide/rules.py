@@ -83,14 +83,29 @@ class Limits(Rules, frozen=True, kw_only=True):
     fresh_minutes: float = 60.0
     book_seconds: float = 60.0
     terms_seconds: float = 30.0
+    duplicate_minutes: float = 0.0  # within which a like order in one market is taken for a repeat
+    lag_seconds: float = 45.0  # the longest that a venue's records may take to show an order
+    basket_loss: Decimal = Decimal("0.05")  # the share of its planned cost that mending a broken basket may lose
     losing_run: Count = 0  # losses in a row that freeze a playbook in this fund until `resume`; 0 is off
 
     def __post_init__(self) -> None:
         self._between(0, 1, "kelly_fraction", "market", "risk_group", "hourly", "daily_loss", "drawdown")
-        self._between(0, 1, "max_spread", "adverse_move", "under_water")
+        self._between(0, 1, "max_spread", "adverse_move", "under_water", "basket_loss")
+        self._between(0, 1440, "duplicate_minutes")
+        self._between(1, 3600, "lag_seconds")
         self._between(0, MOST_DOLLARS, "order_dollars", "exposure_dollars")
         self._between(0, 10**6, "annual_return")
         self._between(1, 10**6, "overdue_days", "fresh_minutes", "book_seconds", "terms_seconds")
+
+
+ACCOUNT_LIMITS = {
+    "kelly_fraction": Decimal("0.25"),
+    "risk_group": Decimal("0.20"),
+    "hourly": Decimal("0.05"),
+    "daily_loss": Decimal("0.10"),
+    "drawdown": Decimal("0.20"),
+    "duplicate_minutes": 30.0,
+}
 
 
 class Fixed(Rules, frozen=True, kw_only=True):

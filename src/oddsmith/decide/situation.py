@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from oddsmith.decide.rules import Limits
+from oddsmith.domain.accounts import RecentOrder
 from oddsmith.domain.books import Book
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import Market
 from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.positions import Position
+
+_MINUTE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Prospect:
     available: Book  # less what this fund's paper orders already took
     opinions: tuple[Opinion, ...] = ()  # from fresh forecasts only
     stopped_out: bool = False
+    recent: tuple[RecentOrder, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,3 +61,15 @@ class Situation:
     limits: Limits
     bound_weight: Decimal
     now: datetime
+    manages_positions: bool = False  # those opened by hand
+    shards: tuple[int, ...] | None = None  # None is all
+    rest_minutes: float = 0.0
+
+    def sellable(self, position: Position) -> Decimal:
+        return position.contracts if self.manages_positions else position.contracts - position.by_hand
+
+    def rests_until(self, market: Market) -> datetime | None:
+        """When a buy there would expire, or None if it must be immediate."""
+        until = self.now + timedelta(minutes=self.rest_minutes)
+        until = min(until, market.closes_at - _MINUTE) if market.closes_at else until
+        return until.replace(microsecond=0) if until - self.now >= _MINUTE else None

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from oddsmith.decide import prices
-from oddsmith.decide.beliefs import Belief, believe, moved_against
+from oddsmith.decide.beliefs import Belief, believe, moved_against, worth
 from oddsmith.decide.caps import Caps
 from oddsmith.decide.checks import other_side_held, terms_to_buy
 from oddsmith.decide.situation import Opinion, Prospect, Situation
 from oddsmith.domain.books import Level, Touch, depth, walk
+from oddsmith.domain.forecasts import playbook_of
 from oddsmith.domain.markets import Terms
 from oddsmith.domain.money import ONE, ZERO, dollars, plain
 from oddsmith.domain.orders import Purpose, Target
@@ -44,7 +45,7 @@ def size(situation: Situation) -> tuple[list[Target], list[Refusal]]:
     for prospect in prospects:
         for opinion in prospect.opinions:
             caps.set((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook), opinion.allowance.budget * equity)
-        if (ceiling := lowest_ceiling(prospect.opinions)) is not None:
+        if (ceiling := _lowest_ceiling(prospect.opinions)) is not None:
             caps.set((Reason.CEILING, prospect.market.id), ceiling * equity)
     outcomes = [_wish(prospect, situation, caps, equity) for prospect in prospects]
     wishes = [outcome for outcome in outcomes if isinstance(outcome, Wish)]
@@ -71,7 +72,7 @@ def allocate(wishes: Sequence[Wish], caps: Caps) -> tuple[list[Target], list[Ref
     return targets, refusals
 
 
-def lowest_ceiling(opinions: Sequence[Opinion]) -> Decimal | None:
+def _lowest_ceiling(opinions: Sequence[Opinion]) -> Decimal | None:
     ceilings = (opinion.forecast.estimate.ceiling for opinion in opinions)
     return min((ceiling for ceiling in ceilings if ceiling is not None), default=None)
 
@@ -89,7 +90,7 @@ def _wish(prospect: Prospect, situation: Situation, caps: Caps, equity: Decimal)
     belief = _belief(prospect, touch, situation, caps)
     if isinstance(belief, Refusal):
         return belief
-    if refusal := _unwise(market, belief, touch, situation):
+    if refusal := _unwise(market, belief, terms, touch, situation):
         return refusal
     years = prices.years_to_settle(prospect.market, situation.now, limits)
     if years is None:
@@ -98,6 +99,8 @@ def _wish(prospect: Prospect, situation: Situation, caps: Caps, equity: Decimal)
     if isinstance(asks, Refusal):
         return asks
 
+    if situation.rests_until(prospect.market):
+        asks = prices.with_room_to_rest(asks)
     position = situation.portfolio.positions.get(market)
     held = position.cost if position else ZERO
 
@@ -157,7 +160,7 @@ def _belief(prospect: Prospect, touch: Touch, situation: Situation, caps: Caps) 
     return rest
 
 
-def _unwise(market: str, belief: Belief, touch: Touch, situation: Situation) -> Refusal | None:
+def _unwise(market: str, belief: Belief, terms: Terms, touch: Touch, situation: Situation) -> Refusal | None:
     side, backing = belief.side, belief.backing
     if refusal := other_side_held(market, side, situation.portfolio):
         return refusal
@@ -166,6 +169,11 @@ def _unwise(market: str, belief: Belief, touch: Touch, situation: Situation) -> 
         detail = f"the mid is {plain(mid)} against an entry at {plain(held.entry_price)}"
         return Refusal(market, Reason.UNDER_WATER, detail)
     bid, ask = sorted((side.of(touch.bid), side.of(touch.ask)))
+    owners = set(map(playbook_of, backing.shares)) | (held.playbooks if held else set())
+    value = worth(situation.prospects[market].opinions, side, owners, situation.bound_weight)
+    if value is not None and not backing.to_settlement and bid - terms.fees.per_contract(bid) > value:
+        detail = f"the fresh forecasts together put {side.upper()} at {value:.4f}, so it would be sold again at once"
+        return Refusal(market, Reason.NO_EDGE, detail)
     exits = held.exiting_at(backing.stop, backing.take_profit) if held else backing
     if exits.stop is not None and bid <= exits.stop:
         detail = f"{side.upper()} is bid {plain(bid)}, already at its stop of {plain(exits.stop)}"

@@ -70,6 +70,11 @@ class Book(Struct, frozen=True):
         touch = Touch(self.yes_bids[0].price, ONE - self.no_bids[0].price)
         return touch if touch.spread > 0 else None
 
+    @property
+    def is_crossed(self) -> bool:
+        """No real book stays so, which makes this one a bad reading."""
+        return bool(self.yes_bids and self.no_bids) and self.touch is None
+
     def tight(self, max_spread: Decimal) -> Touch | None:
         touch = self.touch
         return touch if touch and touch.spread <= max_spread else None
@@ -124,7 +129,7 @@ _MOST_CONTRACTS = Decimal(10) ** 12
 
 
 def _best_first(levels: Iterable[Level]) -> tuple[Level, ...]:
-    levels = list(levels)
+    levels = [level for level in levels if not level.contracts.is_zero()]
     for level in levels:
         finite = level.price.is_finite() and level.contracts.is_finite()
         if not (finite and 0 < level.price < 1 and 0 <= level.contracts < _MOST_CONTRACTS):

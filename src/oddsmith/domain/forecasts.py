@@ -61,6 +61,7 @@ class Forecast(Struct, frozen=True):
     at: datetime
     touch: Touch | None
     funds: tuple[str, ...]  # the funds that may act on it
+    by_operator: bool = False
 
     @property
     def playbook(self) -> str:

@@ -75,6 +75,7 @@ class Terms(Struct, frozen=True):
     min_contracts: Decimal = ONE
     min_value: Decimal = ZERO
     fees_change_at: datetime | None = None
+    doubt: str = ""  # why it is not known whether the fees are about to change
 
 
 class Market(Struct, frozen=True, kw_only=True):
@@ -90,12 +91,18 @@ class Market(Struct, frozen=True, kw_only=True):
     category: str = ""
     underlying: str = ""  # shared by events that are driven by one thing
     exclusive: bool = False  # the venue declares that at most one market of the event pays
+    ladder: str | None = None  # shared by markets of the event that differ only in a threshold
+    rung: float | None = None  # the higher, the harder to reach
     shard: int = 0  # the venue holds cash apart for each
     state: State
     closes_at: datetime | None = None
     settles_at: datetime | None = None  # as the venue expects
     terms: Terms | None = None  # None when it cannot be traded, and then `untradable` says why
     untradable: str = ""
+
+    def __post_init__(self) -> None:
+        for moment in (self.closes_at, self.settles_at):
+            require_between("the year of its close", moment.year if moment else None, 2000, 2999)
 
 
 class PricePoint(Struct, frozen=True):

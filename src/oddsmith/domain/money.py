@@ -25,6 +25,10 @@ def total(values: Iterable[Decimal]) -> Decimal:
     return sum(values, ZERO)
 
 
+def added(base: dict[str, Decimal], more: dict[str, Decimal]) -> dict[str, Decimal]:
+    return base | {key: base.get(key, ZERO) + amount for key, amount in more.items()}
+
+
 def split(amount: Decimal, weights: dict[str, Decimal]) -> dict[str, Decimal]:
     """Share out `amount` by weight so that the parts add up exactly; the heaviest takes the remainder."""
     whole = total(weights.values())

@@ -19,6 +19,7 @@ class Purpose(StrEnum):
     TAKE_PROFIT = auto()
     CEILING = auto()
     CLOSE = auto()
+    UNWIND = auto()
 
 
 class Backing(Struct, frozen=True, omit_defaults=True):
@@ -53,26 +54,39 @@ class Intent(Struct, frozen=True, omit_defaults=True):
     reserve: Decimal = ZERO  # the most cash that it can take: the deposit, where a venue takes one
     backing: Backing = Backing()
     rests_until: datetime | None = None  # None is immediate-or-cancel
+    basket: str | None = None
+
+    @property
+    def exposure(self) -> Side:
+        """The side that it adds to. Venues net: to them, selling YES at p is buying NO at 1 - p."""
+        return self.side if self.action is Action.BUY else self.side.other
+
+    @property
+    def yes_limit(self) -> Decimal:
+        return self.side.of(self.limit)
 
 
-class OrderEvent(Struct, frozen=True, tag_field="event", tag=str.lower):
+class OrderEvent(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower):
     order: str
 
 
 class Accepted(OrderEvent, frozen=True):
-    pass
+    venue_id: str | None = None
+    resting: bool = False  # it has been read back from the book, as it was ordered
 
 
 class Fill(OrderEvent, frozen=True):
     contracts: Decimal
     price: Decimal
     fee: Decimal
+    record: str | None = None  # the venue's id for it
 
 
 class Ended(OrderEvent, frozen=True):
     """Nothing more will fill."""
 
     detail: str = ""
+    presumed: bool = False  # no trace of it was found, at a venue that cannot prove that there is none
 
 
 class Unknown(OrderEvent, frozen=True):

@@ -1,4 +1,4 @@
-"""A fund's cash and positions, and how orders, marks and settlements change them."""
+"""A fund's cash and positions, and how orders, marks, settlements and transfers change them."""
 
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
@@ -7,68 +7,45 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oddsmith.domain.accounts import Holding
 from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action
-from oddsmith.domain.forecasts import playbook_of
-from oddsmith.domain.money import MICRO, ZERO, round_down, split, total
-from oddsmith.domain.orders import Ended, Event, Fill, Intent, Unknown
+from oddsmith.domain.money import MICRO, ONE, ZERO, added, round_down, split, total
+from oddsmith.domain.orders import Accepted, Backing, Ended, Event, Fill, Intent, Unknown
+from oddsmith.domain.positions import Mark, Position
 
 SPENDING_WINDOW = timedelta(hours=1)
-
-
-class Mark(Struct, frozen=True, omit_defaults=True):
-    """What one contract of a position is worth."""
-
-    price: Decimal
-    tight_price: Decimal  # the same, when the book was last tight
-    stale: str = ""  # why the bids could not be used
-
-
-class Position(Struct, frozen=True, kw_only=True):
-    side: Side
-    contracts: Decimal
-    costs: dict[str, Decimal]  # by playbook version, fees included
-    entry_price: Decimal  # on average, fees apart
-    bought_at: datetime
-    mark: Mark
-    marked_at: datetime  # when the mark was last fresh
-    stop: Decimal | None = None
-    take_profit: Decimal | None = None
-    to_settlement: bool = False
-    profit: Decimal = ZERO  # from the part already sold
-
-    @property
-    def cost(self) -> Decimal:
-        return total(self.costs.values())
-
-    @property
-    def value(self) -> Decimal:
-        return (self.contracts * self.mark.price).quantize(MICRO)
-
-    @property
-    def playbooks(self) -> set[str]:
-        return set(map(playbook_of, self.costs))
-
-    def exiting_at(self, stop: Decimal | None, take_profit: Decimal | None) -> "Position":
-        """With new exit prices. Silence keeps the old ones."""
-        return replace(
-            self,
-            stop=self.stop if stop is None else stop,
-            take_profit=self.take_profit if take_profit is None else take_profit,
-        )
+HAND = Backing({"(by hand)": ONE})
 
 
 class OpenOrder(Struct, frozen=True):
     intent: Intent
     reserved: Decimal
-    unknown: bool = False
+    at: datetime
+    venue_id: str | None = None
+    filled: Decimal = ZERO
+    resting: bool = False
+    unknown: str = ""  # why
+    breached: bool = False  # it filled beyond its size or its limit
+
+
+class Basket(Struct, frozen=True):
+    """Legs that are being bought one by one."""
+
+    held: dict[str, Decimal]  # NO contracts, by market
+    backing: Backing
+    most_loss: Decimal
+    equity: Decimal  # that it was sized on
+    spent: Decimal = ZERO
 
 
 class Portfolio(Struct, frozen=True, kw_only=True):
     cash: Decimal  # reservations included
     peak: Decimal
+    capital: Decimal | None = None  # put in less taken out; None until an account is first valued
     positions: dict[str, Position] = {}
     orders: dict[str, OpenOrder] = {}
+    baskets: dict[str, Basket] = {}
     halted: str = ""  # why buying is stopped
     day: date | None = None
     day_start: Decimal = ZERO  # equity, as are `peak` and `day_low`
@@ -78,10 +55,16 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     fees: Decimal = ZERO
     profits: dict[str, Decimal] = {}  # realised, by playbook version
     losing_runs: dict[str, int] = {}  # by playbook
+    # What the venue last said, for an account
+    shards: dict[int, Decimal] = {}
+    venue_value: Decimal | None = None
+    changed_at: datetime | None = None  # when a fill or a payout was last booked
 
     @property
     def equity(self) -> Decimal:
-        return self.cash + total(position.value for position in self.positions.values())
+        """Positions count at the lower of what the bids would pay and the venue's own mark."""
+        value = total(position.value for position in self.positions.values())
+        return self.cash + (value if self.venue_value is None else min(value, self.venue_value))
 
     @property
     def free_cash(self) -> Decimal:
@@ -90,44 +73,93 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     def spent_recently(self, now: datetime) -> Decimal:
         return total(amount for at, amount in self.spending if now - at < SPENDING_WINDOW)
 
-    def intend(self, order: str, intent: Intent) -> "Portfolio":
-        return replace(self, orders=self.orders | {order: OpenOrder(intent, intent.reserve)})
+    def intend(self, order: str, intent: Intent, at: datetime) -> "Portfolio":
+        return self._with_order(order, OpenOrder(intent, intent.reserve, at))
 
     def after(self, event: Event, at: datetime) -> "Portfolio":
         order = self.orders[event.order]
         match event:
-            case Fill() if order.intent.action is Action.BUY:
-                left = max(ZERO, order.reserved - event.contracts * event.price - event.fee)
-                orders = self.orders | {event.order: replace(order, reserved=left)}
-                return replace(self, orders=orders)._buy(order.intent, event, at)
-            case Fill():
-                proceeds = event.contracts * event.price - event.fee
-                return self.release(order.intent.market, event.contracts, proceeds)._count(event, event.fee, at)
+            case Accepted():
+                order = replace(order, venue_id=event.venue_id or order.venue_id, resting=event.resting)
+                return self._with_order(event.order, replace(order, unknown="") if event.resting else order)
             case Unknown():
-                return replace(self, orders=self.orders | {event.order: replace(order, unknown=True)})
+                return self._with_order(event.order, replace(order, unknown=event.detail, resting=False))
             case Ended():
                 return replace(self, orders={key: kept for key, kept in self.orders.items() if key != event.order})
-        return self
+            case Fill():
+                return self._filled(order, event, at)
 
-    def release(self, market: str, contracts: Decimal, proceeds: Decimal) -> "Portfolio":
+    def traded(
+        self, market: str, side: Side, contracts: Decimal, price: Decimal, fee: Decimal, backing: Backing, at: datetime
+    ) -> "Portfolio":
+        """Add to `side` at its `price`. As at the venues, that first sells whatever is held of the other side."""
+        portfolio, held = self, self.positions.get(market)
+        if held and held.side is not side:
+            sold = min(contracts, held.contracts)
+            if backing is HAND:
+                portfolio = self._with_position(market, replace(held, by_hand=max(ZERO, held.by_hand - sold)))
+            portfolio = portfolio.release(market, sold, sold * (ONE - price) - fee, at)
+            contracts, fee, held = contracts - sold, ZERO, None
+        if not contracts:
+            return portfolio
+        cost = contracts * price + fee
+        bought = Position(
+            side=side,
+            contracts=contracts,
+            costs=split(cost, backing.shares or HAND.shares),
+            entry_price=price,
+            bought_at=at,
+            mark=Mark(price, price),
+            marked_at=at,
+            stop=backing.stop,
+            take_profit=backing.take_profit,
+            to_settlement=backing.to_settlement,
+            by_hand=contracts if backing is HAND else ZERO,
+        )
+        portfolio = portfolio._with_position(market, held.joined(bought) if held else bought)
+        return replace(portfolio, cash=portfolio.cash - cost, venue_value=None, changed_at=at)
+
+    def release(self, market: str, contracts: Decimal, proceeds: Decimal, at: datetime) -> "Portfolio":
         """Give up contracts, sold or settled, along with their share of the cost."""
         held = self.positions[market]
         if contracts > held.contracts:
             raise ValueError(f"cannot release {contracts} of the {held.contracts} contracts held in {market}")
-        left = held.contracts - contracts
-        kept = {version: round_down(cost * left / held.contracts, MICRO) for version, cost in held.costs.items()}
-        gains = {
-            version: got - held.costs[version] + kept[version] for version, got in split(proceeds, held.costs).items()
-        }
+        kept = held.cut_to(held.contracts - contracts)
+        gains = {key: got - held.costs[key] + kept.costs[key] for key, got in split(proceeds, held.costs).items()}
         profit = held.profit + total(gains.values())
         positions, runs = dict(self.positions), dict(self.losing_runs)
-        if left:
-            positions[market] = replace(held, contracts=left, costs=kept, profit=profit)
+        if kept.contracts:
+            positions[market] = replace(kept, profit=profit)
         else:
             del positions[market]
             runs |= {name: runs.get(name, 0) + 1 if profit < 0 else 0 for name in sorted(held.playbooks)}
-        profits = _added(self.profits, gains)
-        return replace(self, cash=self.cash + proceeds, positions=positions, profits=profits, losing_runs=runs)
+        changed = replace(self, cash=self.cash + proceeds, positions=positions, venue_value=None, changed_at=at)
+        return replace(changed, profits=added(self.profits, gains), losing_runs=runs)
+
+    def transferred(self, amount: Decimal) -> "Portfolio":
+        """A deposit is no profit and a withdrawal no drawdown: the peak and the day's figures scale with equity."""
+        before, after = self.equity, self.equity + amount
+
+        def scaled(figure: Decimal) -> Decimal:
+            return (figure * after / before).quantize(MICRO) if before > 0 and after > 0 else after
+
+        capital = None if self.capital is None else self.capital + amount
+        moved = replace(self, cash=self.cash + amount, capital=capital, peak=scaled(self.peak))
+        return replace(moved, day_start=scaled(self.day_start), day_low=scaled(self.day_low))
+
+    def adopted(self, cash: Decimal, holdings: Mapping[str, Holding | None], at: datetime) -> "Portfolio":
+        """Take the venue's word for these markets and for the cash, though no record explains them."""
+        portfolio = self
+        for market, holding in holdings.items():
+            held = portfolio.positions.get(market)
+            kept = min(held.contracts, holding.contracts) if held and holding and held.side is holding.side else ZERO
+            if held and held.contracts > kept:
+                price = ONE - held.mark.price
+                portfolio = portfolio.traded(market, held.side.other, held.contracts - kept, price, ZERO, HAND, at)
+            if holding and holding.contracts > kept:
+                price = round_down(min(ONE, holding.cost / holding.contracts), MICRO)
+                portfolio = portfolio.traded(market, holding.side, holding.contracts - kept, price, ZERO, HAND, at)
+        return replace(portfolio, cash=cash, changed_at=self.changed_at)
 
     def marked(self, marks: Mapping[str, Mark | None], at: datetime) -> "Portfolio":
         """Take new marks (None confirms the old one), then update the peak and the day's low."""
@@ -138,6 +170,8 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             positions[market] = replace(held, mark=mark, marked_at=held.marked_at if mark.stale else at)
         marked = replace(self, positions=positions)
         equity = marked.equity
+        if self.capital is None and self.shards:
+            return replace(marked, capital=equity, peak=equity, day_start=equity, day_low=equity)
         return replace(marked, peak=max(self.peak, equity), day_low=min(self.day_low, equity))
 
     def on(self, day: date) -> "Portfolio":
@@ -147,36 +181,47 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         equity = self.equity
         return replace(self, day=day, day_start=equity, day_low=equity)
 
-    def _buy(self, intent: Intent, fill: Fill, at: datetime) -> "Portfolio":
-        cost = fill.contracts * fill.price + fill.fee
-        held = self.positions.get(intent.market) or Position(
-            side=intent.side,
-            contracts=ZERO,
-            costs={},
-            entry_price=ZERO,
-            bought_at=at,
-            mark=Mark(fill.price, fill.price),
-            marked_at=at,
+    def overlaid(self, shadow: "Portfolio") -> "Portfolio":
+        """The account as it would be had its shadow's trades been real."""
+        positions, cash = dict(self.positions), self.cash + shadow.cash
+        for market, extra in shadow.positions.items():
+            held = positions.pop(market, None)
+            if held is None or held.side is extra.side:
+                positions[market] = held.joined(extra) if held else extra
+                continue
+            smaller, larger = sorted((held, extra), key=lambda position: position.contracts)
+            cash += smaller.contracts
+            if larger.contracts > smaller.contracts:
+                positions[market] = larger.cut_to(larger.contracts - smaller.contracts)
+        value = None if shadow.positions else self.venue_value
+        return replace(
+            self, cash=cash, positions=positions, spending=self.spending + shadow.spending, venue_value=value
         )
-        if held.side is not intent.side:
-            raise ValueError(f"cannot buy {intent.side} in {intent.market} while holding {held.side}")
-        backing = intent.backing
-        contracts = held.contracts + fill.contracts
-        position = replace(
-            held.exiting_at(backing.stop, backing.take_profit),
-            contracts=contracts,
-            costs=_added(held.costs, split(cost, backing.shares)),
-            entry_price=((held.entry_price * held.contracts + fill.price * fill.contracts) / contracts).quantize(MICRO),
-            bought_at=at,
-            to_settlement=held.to_settlement or backing.to_settlement,
+
+    def _filled(self, order: OpenOrder, fill: Fill, at: datetime) -> "Portfolio":
+        intent, buying = order.intent, order.intent.action is Action.BUY
+        price, filled = fill.price if buying else ONE - fill.price, order.filled + fill.contracts
+        paid = fill.contracts * fill.price * (1 if buying else -1) + fill.fee
+        beyond = filled > intent.contracts or (fill.price > intent.limit if buying else fill.price < intent.limit)
+        reserved = max(ZERO, order.reserved - paid) if buying else ZERO
+        order = replace(order, reserved=reserved, filled=filled, breached=order.breached or beyond)
+        portfolio = self._with_order(fill.order, order)
+        portfolio = portfolio.traded(
+            intent.market, intent.exposure, fill.contracts, price, fill.fee, intent.backing, at
         )
-        bought = replace(self, cash=self.cash - cost, positions=self.positions | {intent.market: position})
-        return bought._count(fill, cost, at)
+        baskets = self.baskets
+        if intent.basket and (basket := baskets.get(intent.basket)):
+            held = added(basket.held, {intent.market: fill.contracts if buying else -fill.contracts})
+            baskets = baskets | {intent.basket: replace(basket, held=held, spent=basket.spent + paid)}
+        # A sale's fee counts as spending; its proceeds give nothing back to the hour.
+        spending = (
+            *(each for each in self.spending if at - each[0] < SPENDING_WINDOW),
+            (at, paid if buying else fill.fee),
+        )
+        return replace(portfolio, baskets=baskets, fills=self.fills + 1, fees=self.fees + fill.fee, spending=spending)
 
-    def _count(self, fill: Fill, spent: Decimal, at: datetime) -> "Portfolio":
-        recent = tuple(item for item in self.spending if at - item[0] < SPENDING_WINDOW)
-        return replace(self, fills=self.fills + 1, fees=self.fees + fill.fee, spending=(*recent, (at, spent)))
+    def _with_order(self, key: str, order: OpenOrder) -> "Portfolio":
+        return replace(self, orders=self.orders | {key: order})
 
-
-def _added(base: dict[str, Decimal], more: dict[str, Decimal]) -> dict[str, Decimal]:
-    return base | {key: base.get(key, ZERO) + amount for key, amount in more.items()}
+    def _with_position(self, market: str, position: Position) -> "Portfolio":
+        return replace(self, positions=self.positions | {market: position})

@@ -37,6 +37,8 @@ class Reason(StrEnum):
     UNDER_WATER = auto()
     STOPPED_OUT = auto()
     PAST_EXIT_PRICE = auto()
+    HELD_BY_HAND = auto()
+    ORDER_RESTING = auto()
     NO_DEPTH = auto()
     AT_TARGET = auto()
     STAKE_TOO_SMALL = auto()
@@ -50,6 +52,8 @@ class Reason(StrEnum):
     ORDER_LIMIT = auto()
     EXPOSURE_LIMIT = auto()
     NO_CASH = auto()
+    SHARD_CASH = auto()
+    SHARD_NOT_ALLOWED = auto()
     DAILY_LOSS = auto()
     HALTED = auto()
     # Orders
@@ -58,7 +62,15 @@ class Reason(StrEnum):
     NO_BID = auto()
     BELOW_MINIMUM = auto()
     ORDER_UNRESOLVED = auto()
+    OUT_OF_STEP = auto()
+    FOREIGN_ORDER = auto()
+    ACCOUNT_CHANGED = auto()
+    LIKELY_DUPLICATE = auto()
+    PRICE_MOVED = auto()
+    PREVIEW = auto()
+    DECLINED = auto()
     NOT_FILLED = auto()
+    BROKEN_BASKET = auto()
 
 
 class Refusal(Struct, frozen=True):

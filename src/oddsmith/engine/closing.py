@@ -6,24 +6,27 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oddsmith.decide.checks import terms_to_sell
-from oddsmith.decide.reconcile import reconcile
+from oddsmith.decide.checks import held_by_hand, terms_to_sell
+from oddsmith.decide.situation import Situation
 from oddsmith.domain.books import Side, depth, notional, walk
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import ZERO, plain, total
 from oddsmith.domain.orders import Purpose, Target
-from oddsmith.domain.refusals import Refusal
-from oddsmith.engine.execution import executing
+from oddsmith.domain.positions import Position
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.executing import executing
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
-from oddsmith.errors import InputError
-from oddsmith.ledger.views import FUNDS
+from oddsmith.errors import InputError, SafetyError
 from oddsmith.venues.hub import Snapshot
+
+_FAILURES = (Reason.VENUE_UNAVAILABLE, Reason.ORDER_UNRESOLVED, Reason.OUT_OF_STEP, Reason.FOREIGN_ORDER)
 
 
 class Sale(Struct, frozen=True):
     fund: str
+    mode: str
     market: str
     side: Side
     held: Decimal
@@ -33,6 +36,7 @@ class Sale(Struct, frozen=True):
     proceeds: Decimal = ZERO  # after the fee
     fee: Decimal = ZERO
     problem: str = ""
+    failed: bool = False  # the venue or the account could not be used
 
 
 async def preview_sales(
@@ -42,32 +46,21 @@ async def preview_sales(
     sales = []
     for fund in funds:
         async with executing(runtime, fund) as execution:
-            with runtime.ledger.read() as reading:
-                positions = reading.get(FUNDS, fund.id).portfolio.positions
+            stop = None if await execution.begin() else execution.refusals[-1]
+            positions = execution.look({}).portfolio.positions
             chosen = {
                 key: held for key, held in positions.items() if market in (None, key) and venue in (None, venue_of(key))
             }
+            if stop and not chosen:
+                raise SafetyError(f"{fund.name}: {stop.detail}")
             read = await runtime.venues.snapshots(chosen)
-            with runtime.ledger.read() as reading:
-                situation = execution.situation(reading, {k: v for k, v in read.items() if isinstance(v, Snapshot)})
+            situation = execution.look({key: each for key, each in read.items() if isinstance(each, Snapshot)})
         for key, held in chosen.items():
-            sale, found = Sale(fund.id, key, held.side, held.contracts, held.cost), read[key]
-            terms = found if isinstance(found, Refusal) else terms_to_sell(situation.prospects[key], situation)
-            if isinstance(terms, Refusal):
-                sales.append(replace(sale, problem=terms.detail))
-                continue
-            prospect, spread = situation.prospects[key], situation.limits.max_spread
-            worth = prospect.book.bids(held.side)[0].price if prospect.book.tight(spread) else held.mark.tight_price
-            floor = max(ZERO, worth - spread) if least_price is None else least_price
-            taken = walk((bid for bid in prospect.available.bids(held.side) if bid.price >= floor), held.contracts)
-            fee, left = total(terms.fees.charged(Action.SELL, taken)), held.contracts - depth(taken)
-            problem = f"{plain(left)} have no bid at {plain(floor)} or more; --min-price goes lower" if left else ""
-            limit = taken[-1].price if taken else ZERO
-            sales.append(
-                replace(
-                    sale, contracts=depth(taken), limit=limit, proceeds=notional(taken) - fee, fee=fee, problem=problem
-                )
-            )
+            sale, found = Sale(fund.id, fund.mode, key, held.side, held.contracts, held.cost), stop or read[key]
+            if isinstance(found, Refusal):
+                sales.append(replace(sale, problem=found.detail, failed=True))
+            else:
+                sales.append(_previewed(sale, held, situation, least_price))
     if market and not sales:
         raise InputError(f"no position in {market} is held")
     return sales
@@ -77,32 +70,43 @@ async def sell(runtime: Runtime, funds: Sequence[Fund], previewed: Sequence[Sale
     """What was really sold, on books read afresh."""
     done = [sale for sale in previewed if not sale.contracts]
     for fund in funds:
-        sales = [sale for sale in previewed if sale.fund == fund.id and sale.contracts]
         async with executing(runtime, fund) as execution:
-            read = await runtime.venues.snapshots(sale.market for sale in sales)
-            for sale in sales:
-                found, fills = read[sale.market], []
-                refusals = [found] if isinstance(found, Refusal) else []
-                if isinstance(found, Snapshot):
-                    with runtime.ledger.read() as reading:
-                        situation = execution.situation(reading, {sale.market: found})
-                    intents, refusals = reconcile(
-                        [Target(sale.market, sale.side, ZERO, sale.limit, Purpose.CLOSE)], situation
+            for sale in (sale for sale in previewed if sale.fund == fund.id and sale.contracts):
+                earlier, fills = len(execution.refusals), []
+                found = (await runtime.venues.snapshots([sale.market]))[sale.market]
+                if isinstance(found, Refusal):
+                    execution.refuse([found])
+                else:
+                    target, snapshots = (
+                        Target(sale.market, sale.side, ZERO, sale.limit, Purpose.CLOSE),
+                        {sale.market: found},
                     )
-                    fills = (
-                        await execution.send(intents, {sale.market: found}, situation.portfolio.equity)
-                        if intents
-                        else []
-                    )
-                execution.refuse(refusals)
+                    fills = await execution.pursue([target], execution.look(snapshots), snapshots)
                 sold, fee = total(fill.contracts for fill in fills), total(fill.fee for fill in fills)
-                proceeds = total(fill.contracts * fill.price for fill in fills) - fee
-                problem = (
-                    refusals[0].detail
-                    if refusals
-                    else f"{plain(sale.held - sold)} are still held"
-                    if sold < sale.held
-                    else ""
+                proceeds, refusals = (
+                    total(fill.contracts * fill.price for fill in fills) - fee,
+                    execution.refusals[earlier:],
                 )
-                done.append(replace(sale, contracts=sold, proceeds=proceeds, fee=fee, problem=problem))
+                left = f"{plain(sale.held - sold)} are still held" if sold < sale.held else ""
+                problem, failed = (
+                    refusals[0].detail if refusals else left,
+                    any(each.reason in _FAILURES for each in refusals),
+                )
+                done.append(replace(sale, contracts=sold, proceeds=proceeds, fee=fee, problem=problem, failed=failed))
     return done
+
+
+def _previewed(sale: Sale, held: Position, situation: Situation, least_price: Decimal | None) -> Sale:
+    prospect, spread, sellable = situation.prospects[sale.market], situation.limits.max_spread, situation.sellable(held)
+    terms = terms_to_sell(prospect, situation)
+    if isinstance(terms, Refusal):
+        return replace(sale, problem=terms.detail)
+    worth = prospect.book.bids(held.side)[0].price if prospect.book.tight(spread) else held.mark.tight_price
+    floor = max(ZERO, worth - spread) if least_price is None else least_price
+    taken = walk((bid for bid in prospect.available.bids(held.side) if bid.price >= floor), sellable)
+    fee, left = total(terms.fees.charged(Action.SELL, taken)), sellable - depth(taken)
+    problem = held_by_hand(sale.market, held).detail if sellable < held.contracts else ""
+    if left:
+        problem = f"{plain(left)} have no bid at {plain(floor)} or more; --min-price goes lower"
+    limit = taken[-1].price if taken else ZERO
+    return replace(sale, contracts=depth(taken), limit=limit, proceeds=notional(taken) - fee, fee=fee, problem=problem)

@@ -2,8 +2,11 @@
 
 import pkgutil
 import runpy
+import sys
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from copy import deepcopy
 from decimal import Decimal
 
 import numpy as np
@@ -134,9 +137,12 @@ def _guarded(playbook: Playbook) -> Callable[[Quotes], Column]:
     def call(quotes: Quotes) -> Column:
         try:
             own = source.endswith(".py")
-            function = runpy.run_path(str(playbook.folder / source))[name] if own else pkgutil.resolve_name(reference)
-            chance = np.asarray(function(quotes), dtype=np.float64)
-        except Exception as error:  # the user's own code can fail in any way
+            with redirect_stdout(sys.stderr):
+                function = (
+                    runpy.run_path(str(playbook.folder / source))[name] if own else pkgutil.resolve_name(reference)
+                )
+                chance = np.asarray(function(deepcopy(quotes)), dtype=np.float64)
+        except (Exception, SystemExit) as error:  # the user's own code can fail in any way
             raise _PlaybookError(f"{type(error).__name__}: {error}") from error
         if chance.shape != quotes.days.shape or (chance < 0).any() or (chance > 1).any():
             raise _PlaybookError("it must return one probability from 0 to 1, or NaN, for each row")

@@ -15,7 +15,9 @@ from oddsmith.catalog.families import basket_leads
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.catalog.store import Catalog
 from oddsmith.config.playbooks import Playbook
+from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.executing import accounts_of
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
 from oddsmith.engine.monitor import watch
@@ -25,9 +27,9 @@ from oddsmith.engine.scan import sweep
 from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.ledger.budget import book_interrupted
-from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted
+from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted, Mode
 from oddsmith.ledger.store import current_cycle
-from oddsmith.ledger.views import CYCLES
+from oddsmith.ledger.views import CYCLES, FUNDS
 
 _CATALOG_LIFE = timedelta(hours=12)  # for the monitor, which takes only leads from it
 
@@ -38,32 +40,31 @@ class Cycled:
     repeated: bool = False  # its key had been completed before, so nothing was done
     failures: dict[str, str] = field(default_factory=dict)  # by venue
     blind: bool = False  # no venue that it needed could be read
+    stops: dict[str, str] = field(default_factory=dict)  # by fund: why its account may not be traded
+    before: dict[str, Portfolio] = field(default_factory=dict)  # by fund, once reconciled and marked
+    modes: dict[str, Mode] = field(default_factory=dict)
 
 
 async def cycle(
     runtime: Runtime, kind: CycleKind, *, fund: str | None = None, venue: str | None = None, key: str | None = None
 ) -> Cycled:
-    if runtime.environment.account_request:
-        raise InputError(
-            f"{runtime.environment.account_request} is set, but this release has paper funds only; unset it"
-        )
     async with AsyncExitStack() as stack:
+        funds = open_funds(runtime, fund, venue)
+        await stack.enter_async_context(accounts_of(runtime, funds))
         try:
             await stack.enter_async_context(runtime.lock(kind, wait=False))
         except filelock.Timeout:
             raise OddsmithError(f"another `oddsmith {kind}` is at work in {runtime.home.state}") from None
-        funds = open_funds(runtime, fund, venue)
         started = _start(runtime, kind, key, funds, venue)
         if started is None:
             return Cycled(key or "", repeated=True)
         stack.callback(current_cycle.reset, current_cycle.set(started.key))
         runtime.venues.forget()
-        await _steps(runtime, started, funds, venue)
-    hub = runtime.venues
-    return Cycled(started.key, failures=hub.failures, blind=bool(hub.failures) and not hub.answered)
+        runtime.mirrors.clear()
+        return await _steps(runtime, started, funds, venue)
 
 
-async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None) -> None:
+async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None) -> Cycled:
     full, playbooks = started.cycle == "run", distinct_playbooks(funds)
     solo = [each for each in playbooks if each.spec.method == "solo" and not each.idle and full]
     code = [each for each in playbooks if each.spec.method == "code"]
@@ -78,6 +79,8 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         _note_idle(runtime, funds, playbooks)
 
     await watch(runtime, funds, venue)
+    with runtime.ledger.read() as reading:
+        before = {fund.id: reading.get(FUNDS, fund.id).portfolio for fund in funds}
     catalogs = await _catalogs(runtime, funds, full=full)
     scanner = Scanner(catalogs, runtime.settings.scan, runtime.clock.now())
     if researchers:
@@ -96,9 +99,22 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         runtime.progress(f"Trading: {fund.name}")
         lapse_expired(runtime, fund)
         await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
+    if accounts := [fund for fund in funds if fund.mode != "paper"]:
+        await watch(runtime, accounts, venue, held_only=True)
 
-    down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in runtime.venues.failures.values()]
-    runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}))
+    hub = runtime.venues
+    blind = bool(hub.failures) and not hub.answered
+    down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
+    runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}, blind))
+    stops = {key: problem for key, mirror in runtime.mirrors.items() if (problem := mirror.stop())}
+    return Cycled(
+        started.key,
+        failures=hub.failures,
+        blind=blind,
+        stops=stops,
+        before=before,
+        modes={fund.id: fund.mode for fund in funds},
+    )
 
 
 def _start(
@@ -120,7 +136,7 @@ def _start(
         getattr(earlier.started, name) != getattr(started, name) for name in ("cycle", "config", "versions")
     ):
         raise InputError(f"the cycle key {started.key} was used with other settings or playbooks; choose another")
-    return None if earlier and earlier.ended else started
+    return None if earlier and earlier.ended and not earlier.ended.failed else started
 
 
 async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool) -> list[Catalog]:

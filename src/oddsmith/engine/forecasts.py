@@ -10,7 +10,7 @@ from oddsmith.domain.forecasts import Estimate, Forecast, Rationale
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.following import follow
-from oddsmith.engine.funds import Fund, choose, describe, fund_ids, fund_records, open_funds
+from oddsmith.engine.funds import Fund, choose, describe, fund_ids, fund_records, open_funds, own_bids
 from oddsmith.engine.lookup import snapshot_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
@@ -32,13 +32,15 @@ def record_forecasts(
     recorded = []
     with runtime.ledger.write() as writing:
         follow(runtime, writing, [Outline.of_market(snapshots[each.estimate.market].market) for each in findings])
+        resting = own_bids(writing)
         for finding in findings:
             market = finding.estimate.market
             addressed = fund_ids(funds, playbook, venue_of(market))
+            snapshot = Snapshot(snapshots[market].market, snapshots[market].book.without(resting.get(market, {})))
             forecast = Forecast(
-                finding.estimate, playbook.version, writing.now, snapshots[market].book.touch, addressed
+                finding.estimate, playbook.version, writing.now, snapshot.book.touch, addressed, playbook.name == MANUAL
             )
-            score = _score(runtime, writing, forecast, snapshots[market])
+            score = _score(runtime, writing, forecast, snapshot)
             scored, why_not = (None, score) if isinstance(score, str) else (score, "")
             recorded.append(Forecasted(market, forecast, finding.rationale, scored, why_not))
             writing.append(recorded[-1])
@@ -64,10 +66,10 @@ async def submit_own(runtime: Runtime, estimate: Estimate, thesis: str, fund_nam
 def _fund_for_own(runtime: Runtime, name: str | None, venue: str) -> Fund:
     with runtime.ledger.read() as reading:
         funds = [describe(runtime, record) for record in choose(fund_records(runtime, reading), name).values()]
-    taking = [fund for fund in funds if fund.playbook(MANUAL)]
+    taking = [fund for fund in funds if fund.playbook(MANUAL) and (name or not fund.settings.account)]
     taking = [fund for fund in taking if fund.name == RESEARCH_FUND] or taking
     if not taking:
-        who = f"the fund {name} does not" if name else "no fund does"
+        who = f"the fund {name} does not" if name else "no paper fund does, and an account must be named with --fund"
         raise InputError(f'your own forecasts need an active fund that lists "{MANUAL}" among its playbooks; {who}')
     if len(taking) > 1:
         raise InputError(f"say which fund with --fund: {', '.join(fund.name for fund in taking)}")

@@ -11,15 +11,16 @@ from oddsmith.config.playbooks import Playbook
 from oddsmith.config.settings import FundSettings
 from oddsmith.decide.situation import Allowance
 from oddsmith.decide.standing import Rank
+from oddsmith.domain.books import Level, Side
 from oddsmith.domain.forecasts import playbook_of
-from oddsmith.domain.money import ONE
-from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.money import ONE, ZERO
+from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.engine.runtime import Runtime
-from oddsmith.errors import InputError
-from oddsmith.ledger.entries import FundOpened, FundRetired, Halted, Resumed, VersionAdopted
+from oddsmith.errors import InputError, SafetyError
+from oddsmith.ledger.entries import FundOpened, FundRetired, Halted, Mode, Resumed, VersionAdopted
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
-from oddsmith.ledger.views import FUNDS, PLAYBOOKS, FundRecord
+from oddsmith.ledger.views import FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Fund:
     settings: FundSettings
     playbooks: tuple[Playbook, ...]  # none once it may no longer buy
     venues: tuple[str, ...]  # where it may buy now
+    mode: Mode = "paper"
+    broken: tuple[str, ...] = ()  # why playbooks could not be loaded
+
+    @property
+    def shadow(self) -> "Fund":
+        return Fund(shadow_of(self.id), self.settings, self.playbooks, self.venues)
 
     @property
     def name(self) -> str:
@@ -40,18 +47,17 @@ class Fund:
 
 
 def name_of(fund: str) -> str:
-    return fund.partition("/")[0]
+    return fund.removesuffix(SHADOW).partition("/")[0]
 
 
 def fund_records(runtime: Runtime, reading: Reading) -> dict[str, FundRecord]:
     """Every era, and as they would start, the configured funds that nothing has opened yet."""
-    records = reading.live(FUNDS)
+    records = {key: record for key, record in reading.live(FUNDS).items() if not key.endswith(SHADOW)}
     for name, settings in runtime.settings.funds.items():
-        if name not in records:
-            opened = _opening(name, settings, configured=True)
-            records[name] = FundRecord(
-                opened, runtime.clock.now(), Portfolio(cash=opened.bankroll, peak=opened.bankroll)
-            )
+        known = records.get(name)
+        # An account that was never read may still be corrected, such as after a wrong EXCHANGE_ID.
+        if known is None or (known.opened.account not in (None, settings.account) and not known.binding):
+            records[name] = FundRecord.new(_opening(name, settings, configured=True), runtime.clock.now())
     order = list(runtime.settings.funds)
     return dict(sorted(records.items(), key=lambda pair: (*order, name_of(pair[0])).index(name_of(pair[0]))))
 
@@ -69,24 +75,55 @@ def choose(records: dict[str, FundRecord], name: str | None) -> dict[str, FundRe
 
 def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> Fund:
     opened, listed = record.opened, runtime.settings.funds.get(record.opened.name)
-    settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks)
-    buying = not record.retired_at and (listed or not opened.configured)
-    return Fund(
-        opened.fund,
-        replace(settings, bankroll=opened.bankroll),
-        tuple(map(runtime.playbook, settings.playbooks)) if buying else (),
-        tuple(each for each in settings.venues if venue in (None, each)),
-    )
+    if listed and listed.account != opened.account:
+        if not record.retired_at:
+            was, now = (f"the {each} account" if each else "a paper fund" for each in (opened.account, listed.account))
+            raise InputError(f"the fund {opened.name} is {was}, but the settings make it {now}; give that another name")
+        listed = None
+    settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks, account=opened.account)
+    playbooks, broken = [], []
+    for name in settings.playbooks if not record.retired_at and (listed or not opened.configured) else ():
+        try:
+            playbooks.append(runtime.playbook(name))
+        except InputError as error:
+            broken.append(str(error))
+    mode: Mode = "paper" if not opened.account else "live" if runtime.environment.live else "observe"
+    venues = tuple(each for each in settings.venues if venue in (None, each))
+    return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken))
 
 
-def open_funds(runtime: Runtime, name: str | None = None, venue: str | None = None) -> list[Fund]:
-    """The funds that a command acts on, opened and with their playbooks' versions recorded."""
+def open_funds(
+    runtime: Runtime, name: str | None = None, venue: str | None = None, *, to_buy: bool = True
+) -> list[Fund]:
+    """The funds that a command acts on, opened and with their playbooks' versions recorded.
+
+    A broken playbook is an error only `to_buy`: it must never keep the operator from getting out.
+    """
     with runtime.ledger.write() as writing:
-        funds = [describe(runtime, record, venue) for record in _opened(runtime, writing, name).values()]
+        funds = []
+        for record in _opened(runtime, writing, name).values():
+            fund = describe(runtime, record, venue)
+            if fund.broken and to_buy:
+                raise InputError(fund.broken[0])
+            # An account that the settings no longer name is left entirely alone.
+            if fund.mode == "paper" or (fund.name in runtime.settings.funds and not record.retired_at and fund.venues):
+                funds.append(fund)
+            if fund.mode == "observe" and writing.find(FUNDS, fund.shadow.id) is None:
+                writing.append(replace(record.opened, fund=fund.shadow.id, account=None))
         for playbook in distinct_playbooks(funds):
-            if not playbook.idle and writing.find(PLAYBOOKS, playbook.name) != playbook.version:
+            if not playbook.idle and (writing.find(PLAYBOOKS, playbook.name) or ())[-1:] != (playbook.version,):
                 writing.append(VersionAdopted(playbook.version, runtime.documents.keep(playbook.definition)))
     return funds
+
+
+def own_bids(reading: Reading) -> dict[str, dict[Side, list[Level]]]:
+    """The engine's resting orders, by market. They are no evidence of anything, so scores and marks leave them out."""
+    orders = (order for record in reading.live(FUNDS).values() for order in record.portfolio.orders.values())
+    return {
+        order.intent.market: {order.intent.side: [Level(order.intent.limit, order.intent.contracts - order.filled)]}
+        for order in orders
+        if order.resting
+    }
 
 
 def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:
@@ -119,7 +156,7 @@ def create_fund(runtime: Runtime, name: str, settings: FundSettings) -> str:
     for playbook in settings.playbooks:
         runtime.playbook(playbook)
     with runtime.ledger.write() as writing:
-        records = writing.live(FUNDS)
+        records = {key: record for key, record in writing.live(FUNDS).items() if not key.endswith(SHADOW)}
         eras = _eras(records, checked_name("fund", name))
         if eras and not records[eras[-1]].retired_at:
             raise InputError(f"the fund {name} exists; `oddsmith fund retire {name}` ends its era first")
@@ -134,6 +171,8 @@ def retire_fund(runtime: Runtime, name: str) -> None:
         [(key, record)] = _opened(runtime, writing, name).items()
         if record.retired_at:
             raise InputError(f"the fund {name} is already retired")
+        if record.opened.account and record.portfolio.orders:
+            raise SafetyError(f"the fund {name} has orders open; `oddsmith halt` and a monitor pass will end them")
         writing.append(FundRetired(key))
 
 
@@ -142,6 +181,17 @@ def halt(runtime: Runtime, name: str | None, reason: str) -> None:
     with runtime.ledger.write() as writing:
         funds = _opened(runtime, writing, name)
         writing.append(*(Halted(key, reason) for key, record in funds.items() if not record.portfolio.halted))
+
+
+def resting_orders(runtime: Runtime, name: str | None) -> dict[str, list[OpenOrder]]:
+    """By fund: the orders that rest, or may."""
+    with runtime.ledger.read() as reading:
+        records = choose(fund_records(runtime, reading), name)
+    orders = {
+        key: [each for each in record.portfolio.orders.values() if each.intent.rests_until]
+        for key, record in records.items()
+    }
+    return {key: some for key, some in orders.items() if some}
 
 
 def resume(runtime: Runtime, name: str | None) -> None:
@@ -158,12 +208,13 @@ def fund_ids(funds: Sequence[Fund], playbook: Playbook, venue: str | None = None
 
 def _opened(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, FundRecord]:
     chosen = choose(fund_records(runtime, writing), name)
-    writing.append(*(record.opened for key, record in chosen.items() if writing.find(FUNDS, key) is None))
+    writing.append(*(record.opened for key, record in chosen.items() if writing.find(FUNDS, key) != record))
     return chosen
 
 
 def _opening(key: str, settings: FundSettings, *, configured: bool) -> FundOpened:
-    return FundOpened(key, name_of(key), settings.bankroll, settings.venues, settings.playbooks, configured)
+    bankroll = ZERO if settings.account else settings.bankroll
+    return FundOpened(key, name_of(key), bankroll, settings.venues, settings.playbooks, configured, settings.account)
 
 
 def _eras(records: dict[str, FundRecord], name: str) -> list[str]:

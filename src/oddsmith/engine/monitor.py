@@ -6,24 +6,29 @@ from decimal import Decimal
 
 from oddsmith.decide.exits import fresh_mark, stale_mark
 from oddsmith.decide.rules import StandingRules
-from oddsmith.domain.books import Book
+from oddsmith.domain.books import Book, Level, Side
 from oddsmith.domain.markets import State, Status, venue_of
 from oddsmith.domain.money import round_down
-from oddsmith.domain.portfolio import Mark
+from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Refusal
-from oddsmith.engine.execution import executing, record_marks
-from oddsmith.engine.funds import Fund
+from oddsmith.engine.executing import executing
+from oddsmith.engine.execution import record_marks
+from oddsmith.engine.funds import Fund, own_bids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Claimed, Quoted, Settled
-from oddsmith.ledger.store import Writing
+from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import FUNDS, MARKETS, MarketRecord
 
 
 async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, held_only: bool = False) -> None:
+    for fund in funds:
+        async with executing(runtime, fund) as execution:
+            await execution.begin()
     now = runtime.clock.now()
     matured_at = now - timedelta(hours=runtime.settings.standing.mark_after_hours)
     with runtime.ledger.read() as reading:
-        held = {market for fund in funds for market in reading.get(FUNDS, fund.id).portfolio.positions}
+        holders = [each for fund in funds for each in _with_shadow(reading, fund)]
+        held = {market for fund in holders for market in reading.get(FUNDS, fund.id).portfolio.positions}
         held = {market for market in held if venue in (None, venue_of(market))}
         venues = {each for fund in funds for each in fund.venues} | set(map(venue_of, held))
         records = (
@@ -34,12 +39,13 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
 
     runtime.progress(f"Checking {len({*held, *to_check})} markets")
     # Books first. The other way round, a market that closed in between would show as open with no bids.
-    books = await runtime.venues.books([*sorted(held), *to_score])
+    books = await runtime.venues.books([*(each for each in to_score if each not in held), *sorted(held)])
     read_at = runtime.clock.now()
     states = await runtime.venues.states([*sorted(held), *to_check])
-    usable = {market: _usable(states[market], book) for market, book in books.items()}
 
     with runtime.ledger.write() as writing:
+        resting = own_bids(writing)
+        usable = {market: _usable(states[market], book, resting.get(market, {})) for market, book in books.items()}
         for market, state in states.items():
             if isinstance(state, State) and state.payout is not None and not writing.get(MARKETS, market).settled:
                 writing.append(Settled(market, state.payout, state.payout_unit))
@@ -48,10 +54,17 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
     for fund in funds:
         async with executing(runtime, fund):
             with runtime.ledger.write() as writing:
-                _claim(writing, fund)
-                mine = [market for market in writing.get(FUNDS, fund.id).portfolio.positions if market in held]
-                marks = {market: _mark(writing, fund, market, usable[market], read_at) for market in mine}
-                record_marks(writing, fund, marks, sorted(set(map(venue_of, marks))))
+                for holder in _with_shadow(writing, fund):
+                    if holder.mode == "paper":  # a venue's own records say what it paid an account
+                        _claim(writing, holder)
+                    mine = [market for market in writing.get(FUNDS, holder.id).portfolio.positions if market in held]
+                    marks = {market: _mark(writing, holder, market, usable[market], read_at) for market in mine}
+                    record_marks(writing, holder, marks, sorted(set(map(venue_of, marks))))
+
+
+def _with_shadow(reading: Reading, fund: Fund) -> list[Fund]:
+    """A shadow goes on being marked and settled after its account goes live."""
+    return [fund, fund.shadow] if reading.find(FUNDS, fund.shadow.id) else [fund]
 
 
 def _needs_mid(record: MarketRecord, now: datetime, matured_at: datetime) -> bool:
@@ -62,13 +75,13 @@ def _is_due(record: MarketRecord, now: datetime) -> bool:
     return record.followed.settles_at is None or record.followed.settles_at <= now
 
 
-def _usable(state: State | Refusal, book: Book | Refusal) -> Book | str:
+def _usable(state: State | Refusal, book: Book | Refusal, ours: Mapping[Side, list[Level]]) -> Book | str:
     """The book, or why it says nothing about value."""
     if isinstance(state, Refusal):
         return state.detail
     if state.status is not Status.OPEN:
         return f"the market is {state.status}"
-    return f"its book could not be read: {book.detail}" if isinstance(book, Refusal) else book
+    return f"its book could not be read: {book.detail}" if isinstance(book, Refusal) else book.without(ours)
 
 
 def _claim(writing: Writing, fund: Fund) -> None:
@@ -90,6 +103,8 @@ def _mids(
 
 def _mark(writing: Writing, fund: Fund, market: str, book: Book | str, read_at: datetime) -> Mark:
     held, limits = writing.get(FUNDS, fund.id).portfolio.positions[market], fund.settings.limits
+    if settled := writing.get(MARKETS, market).settled:  # and the venue has yet to pay
+        return Mark(held.side.of(settled.payout), held.side.of(settled.payout))
     if isinstance(book, str):
         return stale_mark(held, book)
     if (age := book.age(read_at)) > limits.book_seconds:

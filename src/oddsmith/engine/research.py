@@ -1,7 +1,7 @@
 """Running the `solo` playbooks: shortlist, research concurrently, and append what comes back."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 
 from oddsmith.catalog.scanner import Scanner
@@ -23,24 +23,28 @@ from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.rows import together
 
 
+def desk_of(runtime: Runtime, payers: Mapping[str, tuple[str, ...]]) -> Desk:
+    """`payers` names the funds that bear each playbook version's costs."""
+    where, settings = runtime.environment, runtime.settings.research
+    assert where.provider  # without one, every playbook that needs a model is idle
+    access = Access(
+        where.provider,
+        where.model_key,
+        where.model_url,
+        where.tavily_key,
+        where.tavily_url,
+        settings.search,
+        settings.prices,
+    )
+    budget = DailyBudget(runtime.ledger, settings.daily_budget, payers)
+    return Desk(access, budget, runtime.clock, client=runtime.client, pages=runtime.pages)
+
+
 class Researchers:
     def __init__(self, runtime: Runtime, funds: Sequence[Fund], playbooks: Sequence[Playbook]) -> None:
         """Raises `InputError` for a model that cannot be used, before anything is read or spent."""
         self._runtime, self._funds, self._playbooks = runtime, funds, playbooks
-        where, settings = runtime.environment, runtime.settings.research
-        assert where.provider  # without one, every solo playbook is idle
-        access = Access(
-            where.provider,
-            where.model_key,
-            where.model_url,
-            where.tavily_key,
-            where.tavily_url,
-            settings.search,
-            settings.prices,
-        )
-        payers = {playbook.version: fund_ids(funds, playbook) for playbook in playbooks}
-        budget = DailyBudget(runtime.ledger, settings.daily_budget, payers)
-        self._desk = Desk(access, budget, runtime.clock, client=runtime.client, pages=runtime.pages)
+        self._desk = desk_of(runtime, {playbook.version: fund_ids(funds, playbook) for playbook in playbooks})
         for playbook in playbooks:
             self._desk.check(playbook.spec.model or "")
 

@@ -3,7 +3,7 @@
 Each part is built on first use, so a command pays only for what it touches.
 """
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from filelock import AsyncFileLock
 
     from oddsmith.catalog.store import Catalogs
+    from oddsmith.domain.orders import Intent
+    from oddsmith.engine.accounts import Account
+    from oddsmith.engine.mirror import Mirror
     from oddsmith.ledger.documents import Documents
     from oddsmith.ledger.store import Ledger
     from oddsmith.venues.hub import Venues
@@ -36,6 +39,7 @@ class Runtime:
     transport: "httpx2.AsyncBaseTransport | None" = None  # None is the network
     model_for: Callable[[str], str] | None = None  # by playbook, overriding every other choice
     progress: Callable[[str], None] = lambda _: None
+    confirm: "Callable[[str, Sequence[Intent]], bool] | None" = None  # asked before each live order or basket
     _playbooks: dict[str, Playbook] = field(default_factory=dict)
     _open: AsyncExitStack = field(default_factory=AsyncExitStack)
 
@@ -49,7 +53,7 @@ class Runtime:
         try:
             return self.clock.run(closing())
         finally:
-            for name in ("client", "pages", "venues"):
+            for name in ("client", "pages", "venues", "accounts", "mirrors"):
                 self.__dict__.pop(name, None)
 
     def playbook(self, name: str) -> Playbook:
@@ -103,11 +107,24 @@ class Runtime:
         from oddsmith.venues.hub import Venues
         from oddsmith.venues.kalshi.reader import KalshiReader
         from oddsmith.venues.polymarket.reader import PolymarketReader
+        from oddsmith.venues.polymarket_us.reader import PolymarketUsReader
 
         where = self.environment
         kalshi = KalshiReader(where.kalshi_url, self.client, self.clock)
         polymarket = PolymarketReader(where.gamma_url, where.clob_url, where.data_url, self.client, self.clock)
-        return Venues((kalshi, polymarket), self.clock)
+        fee_rate = self.settings.polymarket_us.fee_rate
+        us = PolymarketUsReader(where.us_gateway_url, self.client, self.clock, fee_rate=fee_rate)
+        return Venues((kalshi, polymarket, us), self.clock)
+
+    @cached_property
+    def accounts(self) -> "dict[str, Account]":
+        """By fund, as `accounts.connect` adds them. No key is read until then."""
+        return {}
+
+    @cached_property
+    def mirrors(self) -> "dict[str, Mirror]":
+        """By fund. Each lasts one cycle."""
+        return {}
 
     def close(self) -> None:
         if "ledger" in self.__dict__:

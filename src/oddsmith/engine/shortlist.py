@@ -83,9 +83,13 @@ class Shortlist:
             tried[each.listing.event].append(each)
         pool = [each for event in places for each in tried[event][: 2 * self.universe.markets_per_event]]
         chosen = defaultdict(list)
-        for candidate in (await self._scanner.confirm(pool, self._runtime.venues, len(pool)))[0]:
+        for candidate in (
+            await self._scanner.confirm(
+                pool, self._runtime.venues, self.wanted, per_event=self.universe.markets_per_event
+            )
+        )[0]:
             chosen[candidate.ranked.listing.event].append(candidate.ranked.listing)
-        return [listings[: self.universe.markets_per_event] for listings in chosen.values()][: self.wanted]
+        return list(chosen.values())
 
     def _related(self, order: list[Listing]) -> list[Listing]:
         pool = order[:_RELATED_POOL]

@@ -6,30 +6,29 @@ from oddsmith.catalog.twins import Outline
 from oddsmith.decide.baskets import basket
 from oddsmith.decide.beliefs import is_recent, moved_against
 from oddsmith.decide.exits import exits
-from oddsmith.decide.reconcile import reconcile
 from oddsmith.decide.situation import Situation
 from oddsmith.decide.sizing import size
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import plain
-from oddsmith.domain.orders import Target
 from oddsmith.domain.refusals import Reason, Refusal
-from oddsmith.engine.execution import Execution, executing, fresh_forecasts
+from oddsmith.engine.executing import executing
+from oddsmith.engine.execution import Execution, booking, fresh_forecasts, portfolio_of
 from oddsmith.engine.following import follow
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Lapsed, Refused
 from oddsmith.ledger.store import Writing
-from oddsmith.ledger.views import FUNDS, MARKETS
+from oddsmith.ledger.views import MARKETS
 from oddsmith.venues.hub import Snapshot
 
 
 def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None) -> list[str]:
-    """Those with a fresh forecast, and holdings with a stop or take-profit."""
+    """Those with a fresh forecast, and holdings with a stop, a take-profit or a ceiling to meet."""
     with runtime.ledger.read() as reading:
-        positions, records = reading.get(FUNDS, fund.id).portfolio.positions, reading.live(MARKETS)
+        positions, records = portfolio_of(reading, fund).positions, reading.live(MARKETS)
     now = runtime.clock.now()
-    watched = [market for market, held in positions.items() if held.stop is not None or held.take_profit is not None]
+    watched = [market for market, held in positions.items() if held.is_watched]
     forecast = [market for market, record in records.items() if fresh_forecasts(record, fund, now)]
     return [market for market in dict.fromkeys(forecast + watched) if venue in (None, venue_of(market))]
 
@@ -38,7 +37,7 @@ def lapse_expired(runtime: Runtime, fund: Fund) -> None:
     """Say, once, that a submitted forecast got too old. Nobody will renew it unasked, as a playbook would its own."""
     limits, external = fund.settings.limits, {each.name for each in fund.playbooks if each.spec.method == "external"}
     with runtime.ledger.write() as writing:
-        held = writing.get(FUNDS, fund.id).portfolio.positions
+        held = portfolio_of(writing, fund).positions
         for market, record in writing.live(MARKETS).items() if external else ():
             for forecast in record.forecasts:
                 ours = forecast.playbook in external and fund.id in forecast.funds
@@ -55,49 +54,44 @@ async def trade(
     """`baskets` holds, for each version of a baskets playbook, the legs of the events that it wants to try."""
     markets, baskets = list(markets), baskets or {}
     legs = [market for events in baskets.values() for event in events for market in event]
+    if not (markets or legs):
+        return
     async with executing(runtime, fund) as execution:
+        if not await execution.begin():
+            return
         read = await runtime.venues.snapshots(markets + legs)
         snapshots = {market: each for market, each in read.items() if isinstance(each, Snapshot)}
         execution.refuse([each for each in read.values() if isinstance(each, Refusal)])
         if not snapshots:
             return
         with runtime.ledger.write() as writing:
-            held = writing.some(MARKETS, writing.get(FUNDS, fund.id).portfolio.positions).values()
+            held = writing.some(MARKETS, portfolio_of(writing, fund).positions).values()
             follow(runtime, writing, [Outline.of_market(each.market) for each in snapshots.values()], held)
             _lapse_overtaken(writing, fund, execution.situation(writing, snapshots))
             situation = execution.situation(writing, snapshots)
 
         sales, refusals = exits(situation)
-        await _pursue(execution, sales, refusals, situation, snapshots)
-        for version, events in baskets.items():
-            for event in events:
-                await _buy_basket(runtime, execution, fund, version, {m: snapshots[m] for m in event if m in snapshots})
+        execution.refuse(refusals)
+        await execution.pursue(sales, situation, snapshots)
 
         # A market is never left and entered in one round.
         leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
-        with runtime.ledger.read() as reading:
-            situation = execution.situation(reading, {m: each for m, each in snapshots.items() if m not in leaving})
-        await _pursue(execution, *size(situation), situation, snapshots)
-
-
-async def _pursue(
-    execution: Execution,
-    targets: list[Target],
-    refusals: list[Refusal],
-    situation: Situation,
-    snapshots: Mapping[str, Snapshot],
-) -> None:
-    intents, more = reconcile(targets, situation)
-    execution.refuse(refusals + more)
-    for intent in intents:
-        await execution.send([intent], snapshots, situation.portfolio.equity)
+        staying = {market: each for market, each in snapshots.items() if market not in leaving}
+        situation = execution.look(staying)
+        purchases, refusals = size(situation)
+        execution.refuse(refusals)
+        await execution.pursue(purchases, situation, staying)
+        # Baskets come last: they return least, and would otherwise take the hour's spending first.
+        for version, events in baskets.items():
+            for event in events:
+                await _buy_basket(runtime, execution, fund, version, {m: staying[m] for m in event if m in staying})
 
 
 async def _buy_basket(
     runtime: Runtime, execution: Execution, fund: Fund, version: str, legs: Mapping[str, Snapshot]
 ) -> None:
     with runtime.ledger.read() as reading:
-        legs = {market: each for market, each in legs.items() if fund.id not in reading.get(MARKETS, market).closed_at}
+        legs = {key: each for key, each in legs.items() if booking(fund).id not in reading.get(MARKETS, key).closed_at}
         situation = execution.situation(reading, legs)
     if not legs:
         return

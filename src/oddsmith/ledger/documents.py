@@ -2,7 +2,8 @@
 
 import hashlib
 from pathlib import Path
-from uuid import uuid4
+
+from oddsmith.atomic import replace_file
 
 
 class Documents:
@@ -17,8 +18,5 @@ class Documents:
         digest = hashlib.sha256(content).hexdigest()
         path = self.path(digest)
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(f".{uuid4().hex}")
-            partial.write_bytes(content)
-            partial.replace(path)
+            replace_file(path, content)
         return digest

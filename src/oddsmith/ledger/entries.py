@@ -7,12 +7,15 @@ from typing import Literal
 from msgspec import Struct
 
 from oddsmith.decide.standing import Score
+from oddsmith.domain.accounts import AccountVenue, Binding, Holding, VenueFill
 from oddsmith.domain.forecasts import Forecast, Rationale
-from oddsmith.domain.orders import Event, Intent
-from oddsmith.domain.portfolio import Mark
+from oddsmith.domain.orders import Event, Intent, Target
+from oddsmith.domain.portfolio import Basket
+from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason
 
 CycleKind = Literal["run", "monitor"]
+Mode = Literal["paper", "observe", "live"]
 
 
 class Fact(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=True):
@@ -31,6 +34,7 @@ class CycleStarted(Fact, frozen=True):
 class CycleEnded(Fact, frozen=True):
     key: str
     catalogs: dict[str, dict[str, int]]  # for each venue swept, its markets counted by how far they got
+    failed: bool = False  # so that its key may be tried again
 
 
 class FundOpened(Fact, frozen=True):
@@ -40,6 +44,12 @@ class FundOpened(Fact, frozen=True):
     venues: tuple[str, ...]
     playbooks: tuple[str, ...]
     configured: bool  # by the settings rather than by a command
+    account: AccountVenue | None = None
+
+
+class Bound(Fact, frozen=True):
+    fund: str
+    binding: Binding
 
 
 class FundRetired(Fact, frozen=True):
@@ -56,7 +66,7 @@ class Resumed(Fact, frozen=True):
 
 
 class VersionAdopted(Fact, frozen=True):
-    """A playbook now runs this version. A new one descends from the version that it replaces."""
+    """A playbook now runs this version. It descends from every version that ran before."""
 
     version: str
     document: str  # hash of its stored definition
@@ -121,6 +131,12 @@ class Claimed(Fact, frozen=True):
     proceeds: Decimal
 
 
+class Targeted(Fact, frozen=True):
+    fund: str
+    market: str
+    target: Target
+
+
 class Intended(Fact, frozen=True):
     """Written before the broker hears of the order."""
 
@@ -136,6 +152,52 @@ class Reported(Fact, frozen=True):
     fund: str
     market: str
     event: Event
+
+
+class Traded(Fact, frozen=True):
+    """A fill in the account that no order of the engine made."""
+
+    fund: str
+    market: str
+    fill: VenueFill
+
+
+class Transferred(Fact, frozen=True):
+    """A deposit or, if negative, a withdrawal. With no records, the balance alone showed it."""
+
+    fund: str
+    amount: Decimal
+    records: tuple[str, ...] = ()
+
+
+class Adopted(Fact, frozen=True):
+    """The venue's word, taken for an account's first reading or where no record explains a lasting difference."""
+
+    fund: str
+    cash: Decimal
+    holdings: dict[str, Holding | None]  # only those that change
+    records: tuple[str, ...]  # which it makes moot
+
+
+class Reconciled(Fact, frozen=True):
+    """The ledger and the venue agreed."""
+
+    fund: str
+    mode: Mode
+    shards: dict[int, Decimal]
+    value: Decimal | None
+
+
+class BasketOpened(Fact, frozen=True):
+    fund: str
+    key: str
+    basket: Basket
+
+
+class BasketClosed(Fact, frozen=True):
+    fund: str
+    key: str
+    detail: str
 
 
 class Marked(Fact, frozen=True):
@@ -175,8 +237,16 @@ AnyFact = (
     | Quoted
     | Settled
     | Claimed
+    | Targeted
     | Intended
     | Reported
+    | Bound
+    | Traded
+    | Transferred
+    | Adopted
+    | Reconciled
+    | BasketOpened
+    | BasketClosed
     | Marked
     | Refused
     | Spent

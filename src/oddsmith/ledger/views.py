@@ -4,18 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from msgspec import Struct
 
 from oddsmith.decide.standing import EventRecord, Tally
+from oddsmith.domain.accounts import Binding, RecentOrder
 from oddsmith.domain.books import Level, Side
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.portfolio import Portfolio
-from oddsmith.ledger.entries import CycleEnded, CycleStarted, Followed, FundOpened, Settled
+from oddsmith.ledger.entries import CycleEnded, CycleStarted, Followed, FundOpened, Mode, Settled
 
 T = TypeVar("T")
+SHADOW = "~shadow"
 
 
 class FundRecord(Struct, frozen=True):
@@ -24,6 +26,14 @@ class FundRecord(Struct, frozen=True):
     portfolio: Portfolio
     research_cost: Decimal = ZERO
     retired_at: datetime | None = None
+    binding: Binding | None = None
+    mode: Mode | None = None  # of an account, when it was last reconciled
+    reconciled_at: datetime | None = None
+
+    @classmethod
+    def new(cls, opened: FundOpened, at: datetime) -> Self:
+        capital = None if opened.account else opened.bankroll
+        return cls(opened, at, Portfolio(cash=opened.bankroll, peak=opened.bankroll, capital=capital))
 
 
 class MarketRecord(Struct, frozen=True, omit_defaults=True):
@@ -37,7 +47,8 @@ class MarketRecord(Struct, frozen=True, omit_defaults=True):
     quoted_on: date | None = None
     taken: dict[str, dict[Side, tuple[Level, ...]]] = {}  # bids that each fund's orders used up
     stopped_out: tuple[str, ...] = ()  # funds
-    closed_at: dict[str, datetime] = {}  # when the operator sold each fund out; older forecasts no longer buy
+    closed_at: dict[str, datetime] = {}  # when each fund sold out on purpose; older forecasts no longer buy
+    recent: dict[str, dict[str, RecentOrder]] = {}  # by fund, then order
 
 
 class GroupRecord(Struct, frozen=True):
@@ -47,7 +58,6 @@ class GroupRecord(Struct, frozen=True):
 
 
 class VersionRecord(Struct, frozen=True):
-    parent: str | None
     tally: Tally = Tally()
     forecasts: int = 0  # scored or not
     cost: Decimal = ZERO
@@ -80,9 +90,10 @@ GROUPS = View("groups", GroupRecord)
 LINKS = View("links", str)  # the risk group of each link
 SCORES = View("scores", EventRecord)  # by version and risk group
 VERSIONS = View("versions", VersionRecord)
-PLAYBOOKS = View("playbooks", str)  # the current version of each
+PLAYBOOKS = View("playbooks", tuple[str, ...])  # the versions of each, in the order that they last ran
 CURVES = View("curves", CurveRecord)  # by venue
 SPENDING = View("spending", Decimal)  # on research, by UTC day
+SEEN = View("seen", bool)  # by fund and the id of a venue's record
 CYCLES = View("cycles", CycleRecord)
 LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind
 
@@ -91,3 +102,8 @@ class Views(Protocol):
     def find(self, view: View[T], key: str) -> T | None: ...
     def get(self, view: View[T], key: str) -> T: ...
     def put(self, view: View[T], key: str, record: T) -> None: ...
+
+
+def shadow_of(fund: str) -> str:
+    """The fund for an observing account's hypothetical fills. It starts with no cash, so its equity is its profit."""
+    return f"{fund}{SHADOW}"

@@ -13,7 +13,7 @@ from oddsmith.engine.funds import choose, fund_records, name_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import CycleEnded, Entry, Forecasted, Intended, Refused, Reported
 from oddsmith.ledger.store import Reading
-from oddsmith.ledger.views import CYCLES, LAST_CYCLE
+from oddsmith.ledger.views import CYCLES, LAST_CYCLE, SHADOW
 
 
 class RefusalRow(Struct, frozen=True):
@@ -76,7 +76,7 @@ def _latest(reading: Reading) -> list[str]:
 def _concerns(entry: Entry, funds: set[str] | None, venue: str | None) -> bool:
     fact = entry.fact
     market, fund = getattr(fact, "market", None), getattr(fact, "fund", None)
-    owners = fact.forecast.funds if isinstance(fact, Forecasted) else (fund,) if fund else None
+    owners = fact.forecast.funds if isinstance(fact, Forecasted) else (fund.removesuffix(SHADOW),) if fund else None
     return (not market or venue in (None, venue_of(market))) and (
         not funds or owners is None or not funds.isdisjoint(owners)
     )

@@ -36,6 +36,7 @@ class Forecaster(Struct, frozen=True):
 
 class Scores(Struct, frozen=True):
     forecasters: list[Forecaster]
+    baskets: dict[str, Decimal]  # the realised profit of playbooks that make no forecasts
     head: str
 
 
@@ -44,7 +45,7 @@ def scores(runtime: Runtime, fund: str | None = None, *, every_version: bool = F
         records = fund_records(runtime, reading)
         chosen = choose(records, fund) if fund else records
         funds, known = [describe(runtime, record) for record in chosen.values()], reading.live(VERSIONS)
-        adopted = reading.live(PLAYBOOKS)
+        adopted = {name: line[-1] for name, line in reading.live(PLAYBOOKS).items()}
         playbooks = {playbook.name: playbook for each in funds for playbook in each.playbooks}
         # The record shown is the one last traded on, even from a shell that does not name the model.
         versions = [
@@ -57,7 +58,7 @@ def scores(runtime: Runtime, fund: str | None = None, *, every_version: bool = F
         ]
         rows = []
         for version in versions:
-            record, name = known.get(version, VersionRecord(None)), playbook_of(version)
+            record, name = known.get(version, VersionRecord()), playbook_of(version)
             tally, standing = record.tally, version_standing(reading, version, runtime.settings.standing)
             sums = (tally.brier, tally.market_brier, tally.log_loss, tally.market_log_loss)
             brier, market_brier, log_loss, market_log_loss = (
@@ -85,4 +86,10 @@ def scores(runtime: Runtime, fund: str | None = None, *, every_version: bool = F
                     fixed_in=[each.name for each in funds if name in each.settings.fixed],
                 )
             )
-        return Scores(rows, reading.head().hash)
+        profits = [pair for each in chosen.values() for pair in each.portfolio.profits.items()]
+        baskets = {
+            name: total(profit for version, profit in profits if playbook_of(version) == name)
+            for name, each in playbooks.items()
+            if each.spec.method == "baskets"
+        }
+        return Scores(rows, baskets, reading.head().hash)

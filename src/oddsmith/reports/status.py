@@ -5,15 +5,18 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from oddsmith.decide.checks import unresolved
 from oddsmith.domain.books import Side
+from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import CENT, dollars, plain
-from oddsmith.domain.portfolio import Position
+from oddsmith.domain.portfolio import OpenOrder, Portfolio
+from oddsmith.domain.positions import Position
 from oddsmith.engine.funds import choose, describe, fund_records
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.budget import committed
 from oddsmith.ledger.store import Reading
-from oddsmith.ledger.views import MARKETS, FundRecord
+from oddsmith.ledger.views import FUNDS, MARKETS, FundRecord
 
 
 class PositionStatus(Struct, frozen=True):
@@ -29,6 +32,28 @@ class PositionStatus(Struct, frozen=True):
     playbooks: list[str]
     stop: Decimal | None
     take_profit: Decimal | None
+    by_hand: Decimal  # contracts that the engine did not buy
+
+
+class OrderStatus(Struct, frozen=True):
+    order: str
+    market: str
+    action: Action
+    side: Side
+    contracts: Decimal
+    filled: Decimal
+    limit: Decimal
+    rests_until: datetime | None
+    unknown: bool
+
+
+class Shadow(Struct, frozen=True):
+    """What an observing fund would have done."""
+
+    profit: Decimal
+    fills: int
+    fees: Decimal
+    positions: list[PositionStatus]
 
 
 class FundStatus(Struct, frozen=True):
@@ -39,7 +64,7 @@ class FundStatus(Struct, frozen=True):
     retired_at: datetime | None
     venues: tuple[str, ...]
     playbooks: tuple[str, ...]
-    bankroll: Decimal
+    bankroll: Decimal  # of an account: its first equity, plus deposits, less withdrawals
     cash: Decimal
     equity: Decimal
     peak: Decimal
@@ -52,6 +77,10 @@ class FundStatus(Struct, frozen=True):
     halt_reason: str | None
     notes: list[str]
     positions: list[PositionStatus]
+    orders: list[OrderStatus]
+    shards: dict[int, Decimal]  # an account's buying power
+    reconciled_at: datetime | None
+    shadow: Shadow | None
 
 
 class Status(Struct, frozen=True):
@@ -75,12 +104,15 @@ def status(runtime: Runtime, fund: str | None = None, venue: str | None = None, 
 
 
 def _fund(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | None) -> FundStatus:
-    fund, portfolio, bankroll = describe(runtime, record), record.portfolio, record.opened.bankroll
+    fund, portfolio = describe(runtime, record), record.portfolio
+    bankroll = portfolio.equity if portfolio.capital is None else portfolio.capital
+    shadow = found.portfolio if (found := reading.find(FUNDS, fund.shadow.id)) else None
     profit, cost = portfolio.equity - bankroll, record.research_cost
     return FundStatus(
         name=fund.name,
         id=fund.id,
-        mode="paper",
+        # A shell without TRADING_MODE must not show a live fund as harmless.
+        mode="live" if record.mode == "live" else fund.mode,
         opened_at=record.opened_at,
         retired_at=record.retired_at,
         venues=fund.venues,
@@ -97,20 +129,36 @@ def _fund(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | N
         halted=bool(portfolio.halted),
         halt_reason=portfolio.halted or None,
         notes=_notes(runtime, record),
-        positions=[
-            _position(reading, key, each) for key, each in portfolio.positions.items() if venue in (None, venue_of(key))
-        ],
+        positions=_positions(reading, portfolio, venue),
+        orders=[_order(*pair) for pair in portfolio.orders.items()],
+        shards=portfolio.shards,
+        reconciled_at=record.reconciled_at,
+        shadow=Shadow(shadow.equity, shadow.fills, shadow.fees, _positions(reading, shadow, venue)) if shadow else None,
     )
 
 
 def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
     """Whatever makes this fund behave otherwise than its operator might assume."""
     fund, listed, notes = describe(runtime, record), runtime.settings.funds.get(record.opened.name), []
+    account, portfolio = record.opened.account, record.portfolio
+    ending = "it is no longer read or traded" if account else "it buys nothing, and what it holds will settle"
     if record.retired_at:
-        return [f"retired on {record.retired_at:%Y-%m-%d}; it buys nothing, and what it holds will settle"]
+        return [f"retired on {record.retired_at:%Y-%m-%d}; {ending}"]
     if record.opened.configured and not listed:
-        notes.append("no longer in the settings; it buys nothing, and what it holds will settle")
-    if listed and record.opened.configured and listed.bankroll != record.opened.bankroll:
+        notes.append(f"not in these settings{', nor named by EXCHANGE_ID' if account else ''}; {ending}")
+    notes += fund.broken
+    if account and not record.reconciled_at:
+        notes.append("its account has not been read yet")
+    if doubt := account and unresolved(portfolio):
+        notes.append(doubt.detail)
+    notes += [f"a basket is unfinished: {', '.join(basket.held)}" for basket in portfolio.baskets.values()]
+    if (
+        listed
+        and not account
+        and fund.id == fund.name
+        and record.opened.configured
+        and listed.bankroll != record.opened.bankroll
+    ):
         notes.append(
             f"its bankroll was fixed at {dollars(record.opened.bankroll)}, not the {dollars(listed.bankroll)} in the "
             f"settings; `oddsmith fund retire {fund.name}` then `oddsmith fund create {fund.name}` starts a new era"
@@ -130,6 +178,18 @@ def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
     return notes
 
 
+def _order(key: str, order: OpenOrder) -> OrderStatus:
+    intent = order.intent
+    terms = (intent.market, intent.action, intent.side, intent.contracts)
+    return OrderStatus(key, *terms, order.filled, intent.limit, intent.rests_until, not order.resting)
+
+
+def _positions(reading: Reading, portfolio: Portfolio, venue: str | None) -> list[PositionStatus]:
+    return [
+        _position(reading, key, each) for key, each in portfolio.positions.items() if venue in (None, venue_of(key))
+    ]
+
+
 def _position(reading: Reading, market: str, held: Position) -> PositionStatus:
     return PositionStatus(
         market=market,
@@ -144,4 +204,5 @@ def _position(reading: Reading, market: str, held: Position) -> PositionStatus:
         playbooks=sorted(held.playbooks),
         stop=held.stop,
         take_profit=held.take_profit,
+        by_hand=held.by_hand,
     )

@@ -8,11 +8,11 @@ from oddsmith.catalog.scanner import Scanner
 from oddsmith.domain.forecasts import Rationale
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import dollars, plain
-from oddsmith.domain.orders import Fill, Unknown
+from oddsmith.domain.orders import Fill, Intent, Unknown
 from oddsmith.engine.funds import choose, fund_records
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger import entries as facts
-from oddsmith.ledger.views import MARKETS
+from oddsmith.ledger.views import MARKETS, SHADOW
 from oddsmith.reports.funnel import RefusalRow, refusal_row
 
 
@@ -40,9 +40,9 @@ def story(runtime: Runtime, market: str, fund: str | None) -> Story:
     steps, refusals = [], []
     for entry in entries:
         fact, owner = entry.fact, getattr(entry.fact, "fund", None)
-        if funds and owner and owner not in funds:
+        if funds and owner and owner.removesuffix(SHADOW) not in funds:
             continue
-        if told := _tell(fact):
+        if told := tell(fact):
             steps.append(Step(entry.at, owner, *told, fact.rationale if isinstance(fact, facts.Forecasted) else None))
         if isinstance(fact, facts.Refused):
             refusals.append(refusal_row(fact, entry.at))
@@ -60,19 +60,43 @@ def tell_forecast(fact: facts.Forecasted) -> str:
     return text + (f"; not scored: {fact.unscored}" if fact.unscored else "")
 
 
-def _tell(fact: facts.AnyFact) -> tuple[str, str] | None:
+def tell_order(order: Intent) -> str:
+    rests = f", resting until {order.rests_until:%H:%M} UTC" if order.rests_until else ""
+    what = f"{order.action} {plain(order.contracts)} {order.side.upper()}"
+    return f"{what}, limit {plain(order.limit)}{rests} ({order.purpose})"
+
+
+def tell(fact: facts.AnyFact) -> tuple[str, str] | None:
     match fact:
         case facts.Forecasted():
             return "forecast", tell_forecast(fact)
         case facts.Refused():
             return "refusal", f"{fact.reason}: {fact.detail}"
+        case facts.Targeted(target=target):
+            return "target", f"{dollars(target.cost)} of {target.side.upper()} ({target.purpose})"
         case facts.Intended(intent=order):
-            what = f"{order.action} {plain(order.contracts)} {order.side.upper()}"
-            return "order", f"{what}, limit {plain(order.limit)} ({order.purpose})"
+            return "order", tell_order(order)
+        case facts.Traded(fill=trade):
+            return (
+                "by hand",
+                f"{plain(trade.contracts)} toward {str(trade.exposure).upper()}, YES at {plain(trade.yes_price)}",
+            )
         case facts.Reported(event=Fill() as fill):
             return "fill", f"{plain(fill.contracts)} at {plain(fill.price)}, fee ${plain(fill.fee)}"
         case facts.Reported(event=Unknown() as unknown):
             return "unknown", unknown.detail
+        case facts.Transferred():
+            kind = "deposit" if fact.amount > 0 else "withdrawal"
+            return kind, f"${plain(abs(fact.amount))}" + ("" if fact.records else ", seen only in the balance")
+        case facts.Adopted():
+            return (
+                "adoption",
+                f"the venue's word was taken for {', '.join([f'cash of {dollars(fact.cash)}', *fact.holdings])}",
+            )
+        case facts.BasketClosed():
+            return "basket", fact.detail
+        case facts.Halted():
+            return "halt", fact.reason
         case facts.Sampled():
             return "sample", f"followed from a mid of {plain(fact.mid)}, to fit the favourites curve"
         case facts.Settled():

@@ -1,6 +1,7 @@
 """What all research shares: the models, the search service, the budget and the clock."""
 
 import asyncio
+import difflib
 from contextlib import AbstractAsyncContextManager
 
 import httpx2
@@ -10,7 +11,7 @@ from oddsmith.errors import InputError
 from oddsmith.research.access import Access
 from oddsmith.research.conversation import PricedModel
 from oddsmith.research.job import Budget
-from oddsmith.research.providers import connect
+from oddsmith.research.providers import ProviderError, connect, list_models
 from oddsmith.research.search import ProviderSearch, Search, TavilySearch
 from oddsmith.research.spending import Tab
 from oddsmith.research.tariff import find_tariff
@@ -53,6 +54,19 @@ class Desk:
                 "with TAVILY_API_KEY if it should search."
             )
         find_tariff(access, model, self.clock.now())
+
+    async def probe(self, model: str) -> None:
+        """Like `check`, and then ask the provider for its list of models, which costs nothing."""
+        self.check(model)
+        try:
+            listed = await list_models(self.access, self._client)
+        except ProviderError as error:
+            raise InputError(f"{self.access.redact(str(error))[:300]}. Check LLM_API_KEY and LLM_BASE_URL") from error
+        # An alias is the start of a dated name. A local server answers to any name with the model that it loaded.
+        local = self.access.provider == "openai-compatible" and len(listed) == 1
+        if not (local or any(name.startswith(model.removesuffix("-latest")) for name in listed)):
+            close = ", ".join(difflib.get_close_matches(model, listed, cutoff=0))
+            raise InputError(f"the provider does not list it; set LLM_MODEL to one that it does, such as {close}")
 
     def model(self, name: str) -> PricedModel:
         if name not in self._models:

@@ -10,10 +10,23 @@ from pydantic_ai.models import Model
 from oddsmith.research.access import Access
 
 
+class ProviderError(Exception):
+    pass
+
+
 def connect(access: Access, name: str, client: httpx2.AsyncClient) -> Model:
     """The SDKs' own retries are off, because every attempt needs a reservation."""
     with _without_ambient_settings():
         return _anthropic(access, name, client) if access.provider == "anthropic" else _openai(access, name, client)
+
+
+async def list_models(access: Access, client: httpx2.AsyncClient) -> list[str]:
+    sdk = connect(access, "any", client).provider
+    assert sdk
+    try:
+        return [model.id async for model in sdk.client.models.list(timeout=20)]
+    except Exception as error:  # each SDK has its own errors, and a server that is not one can cause any
+        raise ProviderError(f"the provider did not list its models: {error}") from error
 
 
 def _anthropic(access: Access, name: str, client: httpx2.AsyncClient) -> Model:

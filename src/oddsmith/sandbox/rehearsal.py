@@ -8,9 +8,11 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 import httpx2
+import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from oddsmith.atomic import replace_file
 from oddsmith.clock import Clock
 from oddsmith.config.environment import load_environment
 from oddsmith.config.home import Home
@@ -19,10 +21,14 @@ from oddsmith.engine.cycle import Cycled, cycle
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.database import Database
+from oddsmith.ledger.entries import CycleKind
 from oddsmith.ledger.store import Ledger
+from oddsmith.reports.cycle import leave_report
 from oddsmith.research.access import Prices
+from oddsmith.sandbox.account import State
 from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.clock import SimulatedClock
+from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.world import START, Skill, World
 
 DEFAULT_SEED = 1
@@ -53,14 +59,17 @@ def begin_anew(home: Home, seed: int) -> None:
     (home.state / "seed").write_text(str(seed))
 
 
-def simulated_runtime(home: Home, settings: Settings) -> Runtime:
-    """No variable of the real environment is read, so no key or address can leak in."""
-    clock = SimulatedClock(_resume_at(home))
-    app = application(World(stored_seed(home)), clock, settings.sandbox.faults)
+def simulated_runtime(home: Home, settings: Settings, mode: str | None = None) -> Runtime:
+    """Of the real environment it takes only the trading mode, so no key or address can leak in."""
+    clock, world = SimulatedClock(_resume_at(home)), World(stored_seed(home))
+    accounts: dict[str, Exchange] = {
+        each.account: _exchange(home, world, clock, each.account) for each in settings.funds.values() if each.account
+    }
+    app = application(world, clock, settings.sandbox.faults, accounts)
     return Runtime(
         home,
         replace(settings, research=replace(settings.research, search="auto", prices=_PRICES)),
-        load_environment(variables("http://localhost")),
+        load_environment(variables("http://localhost") | ({"TRADING_MODE": mode} if mode and accounts else {})),
         clock,
         httpx2.ASGITransport(app),
         model_for=lambda playbook: f"sim-{skill_of(settings, playbook)}",
@@ -71,14 +80,29 @@ async def live_through(
     runtime: Runtime, days: int, fund: str | None, venue: str | None, each_day: Callable[[], None]
 ) -> list[Cycled]:
     """A run each day and a monitor pass each night, with a last pass to bring the marks up to date."""
+
+    async def one(kind: CycleKind) -> Cycled:
+        done = await cycle(runtime, kind, fund=fund, venue=venue)
+        leave_report(runtime, done)
+        return done
+
     cycles = []
     for _ in range(days):
-        cycles.append(await cycle(runtime, "run", fund=fund, venue=venue))
+        cycles.append(await one("run"))
         await asyncio.sleep(_HALF_A_DAY)
-        cycles.append(await cycle(runtime, "monitor", fund=fund, venue=venue))
+        cycles.append(await one("monitor"))
         await asyncio.sleep(_HALF_A_DAY)
         each_day()
-    return [*cycles, await cycle(runtime, "monitor", fund=fund, venue=venue)]
+    return [*cycles, await one("monitor")]
+
+
+def _exchange(home: Home, world: World, clock: Clock, venue: str) -> Exchange:
+    """The simulated venue keeps its own books, apart from the ledger, as a real one does."""
+    path = home.state / f"{venue}-account.json"
+    state = msgspec.json.decode(path.read_bytes(), type=State) if path.exists() else None
+    return Exchange(
+        world, clock, venue, state=state, on_change=lambda new: replace_file(path, msgspec.json.encode(new))
+    )
 
 
 def _resume_at(home: Home) -> datetime:

@@ -57,6 +57,9 @@ class Venues:
     async def states(self, markets: Iterable[str]) -> dict[str, State | Refusal]:
         return await self._each(markets, lambda reader, some: reader.states(some))
 
+    async def markets(self, markets: Iterable[str]) -> dict[str, Market | Refusal]:
+        return await self._each(markets, lambda reader, some: reader.markets(some))
+
     async def books(self, markets: Iterable[str]) -> dict[str, Book | Refusal]:
         return await self._fresh(markets, lambda reader, some: reader.books(some))
 

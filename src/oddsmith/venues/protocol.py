@@ -3,12 +3,15 @@
 import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from oddsmith.domain.books import Book
 from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
 from oddsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from oddsmith.venues.transport import Reply
 
 VENUES = ("kalshi", "polymarket", "polymarket-us")
 
@@ -55,6 +58,9 @@ class VenueReader(Protocol):
     name: str
     play_money: bool  # forecasts against such prices never count
     batches_books: bool  # if not, each book costs a slow request of its own
+
+    async def probe(self) -> "Reply":
+        """The cheapest read that the venue has."""
 
     def catalog(self) -> AsyncIterator[Page]: ...
 

@@ -1,7 +1,8 @@
 """Paging, batching and decoding row by row, so that one malformed market never costs the rest."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -28,7 +29,7 @@ P = TypeVar("P", bound=Paged)
 
 async def pages(
     service: Service, path: str, query: Query, decode: Callable[[Reply], P], *, cursor_name: str = "cursor"
-) -> AsyncIterator[P]:
+) -> AsyncGenerator[P]:
     """Paging ends on an empty cursor, not on an empty page."""
     seen: set[str] = set()
     while True:
@@ -127,6 +128,19 @@ class _AnyEvent(msgspec.Struct):
     markets: list[Raw]
 
 
+@contextmanager
+def understood(venue: str) -> Iterator[None]:
+    """Around the conversion of account rows, where one bad row fails the whole reading."""
+    try:
+        yield
+    except (ValueError, ArithmeticError) as error:
+        raise ServiceError(f"{venue} reports something about the account that cannot be right: {error}") from error
+
+
+def name(market: str) -> str:
+    """A market's name at its venue."""
+    return market.partition(":")[2]
+
+
 def names(markets: Sequence[str]) -> dict[str, str]:
-    """Each market's name at its venue."""
-    return {market: market.partition(":")[2] for market in markets}
+    return {market: name(market) for market in markets}

@@ -1,10 +1,8 @@
-"""The one way to read an HTTP service: rate limit, deadline, size limit and retries.
-
-There is no way to write here. An order must be sent exactly once, so it can never share this retry loop.
-"""
+"""The one way to call an HTTP service: rate limit, deadline, size limit, and retries for reads only."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -22,17 +20,33 @@ Query = Mapping[str, str | int | Sequence[str]]
 
 ATTEMPTS = 4
 DEADLINE_SECONDS = 60
+WRITE_SECONDS = 15
 MAX_REPLY_BYTES = 128 * 2**20
+_ERROR_CODE = re.compile(rb'"code" *: *"([\w .-]{1,60})"')
+_ESCAPES = re.compile(
+    rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE
+)  # sound ones, or half a pair
+_JSON = msgspec.json.Encoder(decimal_format="number")
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
 
 class ServiceError(OddsmithError):
     """A service is down, refuses us, or no longer has the shape that we know."""
 
-    def __init__(self, message: str, *, status: int | None = None, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        code: str = "",
+        retry_after: float | None = None,
+        sent: bool = True,
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.code = code  # the service's own name for the error
         self.retry_after = retry_after  # None when another try cannot help
+        self.sent = sent  # False only when the request surely never left
 
 
 @dataclass(frozen=True)
@@ -40,11 +54,17 @@ class Reply:
     origin: str
     body: bytearray
     seen_at: datetime
+    date: str = ""  # by the server's clock
 
     def decode(self, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(self.body, type=shape, strict=False)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+            # Text that was cut in the middle of an emoji would otherwise cost the whole page.
+            if "escape" in str(error) or "surrogate" in str(error):
+                whole = _ESCAPES.sub(lambda found: found[1] or b"?", self.body)
+                if whole != self.body:
+                    return Reply(self.origin, bytearray(whole), self.seen_at).decode(shape)
             raise ServiceError(f"{self.origin} has an unexpected shape: {error}") from error
 
 
@@ -58,13 +78,18 @@ class Service:
         *,
         per_second: float,
         headers: Mapping[str, str] | None = None,
+        sign: Callable[[str, str], Mapping[str, str]] = lambda method, path: {},
+        throttle_pause: float = 0,
     ) -> None:
+        """`sign` gives the headers for each attempt. `throttle_pause` is the least wait after a 429."""
         self.name = name
         self.base_url = base_url.rstrip("/")
         self.clock = clock
         self._client = client
         self._limiter = AsyncLimiter(per_second, 1)
-        self._headers = headers
+        self._headers = headers or {}
+        self._sign = sign
+        self._throttle_pause = throttle_pause
 
     async def read(self, path: str, query: Query | None = None, *, body: object = None) -> Reply:
         """GET, or POST when a read takes its arguments as a `body`. The deadline covers waits and every attempt."""
@@ -74,13 +99,21 @@ class Service:
             stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(DEADLINE_SECONDS),
             reraise=True,
         )
-        try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                reply: Reply = await retrying(self._attempt, path, query, body)
-        except TimeoutError:
-            message = f"{self.name} {path} gave no answer within {DEADLINE_SECONDS} s"
-            raise ServiceError(message, retry_after=0) from None
-        return reply
+        return await self._within(
+            DEADLINE_SECONDS, path, retrying(self._attempt, "GET" if body is None else "POST", path, query, body)
+        )
+
+    async def write(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        *,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        """Exactly one attempt. A write that failed may still have happened, so it is never repeated here."""
+        return await self._within(WRITE_SECONDS, path, self._attempt(method, path, query, body, headers))
 
     async def find(self, path: str, query: Query | None = None) -> Reply | None:
         """Like `read`, with None for "not found"."""
@@ -91,33 +124,48 @@ class Service:
                 return None
             raise
 
-    async def _attempt(self, path: str, query: Query | None, body: object) -> Reply:
-        origin = f"{self.name} {path}"
+    async def _within(self, seconds: float, path: str, call: Awaitable[Reply]) -> Reply:
+        try:
+            async with asyncio.timeout(seconds):
+                return await call
+        except TimeoutError:
+            raise ServiceError(f"{self.name} {path} gave no answer within {seconds} s", retry_after=0) from None
+
+    async def _attempt(
+        self, method: str, path: str, query: Query | None, body: object, more: Mapping[str, str] | None = None
+    ) -> Reply:
+        origin, url = f"{self.name} {path}", self.base_url + path
         await self._limiter.acquire()
-        asked_at = self.clock.now()
-        method = "GET" if body is None else "POST"
-        content = bytearray()
+        asked_at, content = self.clock.now(), bytearray()
+        headers = {**self._headers, **(more or {}), **self._sign(method, path)}
+        payload = None if body is None else _JSON.encode(body)
+        if payload:
+            headers["Content-Type"] = "application/json"
         try:
             async with self._client.stream(
-                method, self.base_url + path, params=query, json=body, headers=self._headers, timeout=20
+                method, url, params=query, content=payload, headers=headers, timeout=20
             ) as response:
                 async for chunk in response.aiter_bytes():
                     content += chunk
                     if len(content) > MAX_REPLY_BYTES:
                         raise ServiceError(f"{origin} sent more than {MAX_REPLY_BYTES >> 20} MiB")
         except httpx2.RequestError as error:
+            sent = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
             cause = str(error) or type(error).__name__
-            raise ServiceError(f"{origin} cannot be reached: {cause}", retry_after=0) from error
+            raise ServiceError(f"{origin} cannot be reached: {cause}", retry_after=0, sent=sent) from error
         status = response.status_code
         if not response.is_success:
-            passing = status in (408, 429) or status >= 500
+            code = found[1].decode() if (found := _ERROR_CODE.search(content, 0, 2000)) else ""
+            pause = max(_seconds(response, "Retry-After"), self._throttle_pause if status == 429 else 0)
             raise ServiceError(
-                f"{origin} answered {status} {response.reason_phrase}",
+                f"{origin} answered {status} {code or response.reason_phrase}",
                 status=status,
-                retry_after=_seconds(response, "Retry-After") if passing else None,
+                code=code,
+                retry_after=pause if status in (408, 429) or status >= 500 else None,
             )
         # A reply from a shared cache is as old as the cache says.
-        return Reply(origin, content, asked_at - timedelta(seconds=_seconds(response, "Age")))
+        seen_at = asked_at - timedelta(seconds=_seconds(response, "Age"))
+        return Reply(origin, content, seen_at, response.headers.get("Date", ""))
 
 
 def _seconds(response: httpx2.Response, header: str) -> int:

@@ -1,10 +1,12 @@
 """From Kalshi's shapes to the engine's. Each of the venue's quirks is removed here."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
+
+from msgspec import Raw
 
 from oddsmith.domain.books import Book, Level, Touch
 from oddsmith.domain.fees import Fees
@@ -12,6 +14,7 @@ from oddsmith.domain.markets import Band, Grid, Market, PricePoint, State, Statu
 from oddsmith.domain.money import CENT, ONE, ZERO
 from oddsmith.venues.kalshi import wire
 from oddsmith.venues.protocol import EventListing, Listing, Page, tag_list
+from oddsmith.venues.rows import decode_row
 
 _TAKER_RATE = Decimal("0.07")
 _MAKER_RATES = {
@@ -19,6 +22,7 @@ _MAKER_RATES = {
     "quadratic_with_maker_fees": Decimal("0.0175"),
     "quadratic_with_combo_maker_fees": Decimal("0.035"),
 }
+_LEVELS: Any = list[Level] | None
 _CASH_UNIT = Decimal("0.0001")  # of a direct member's account
 _STATUSES = {
     "active": Status.OPEN,
@@ -57,12 +61,11 @@ def state(row: wire.Outcome, paused_shards: Container[int]) -> State:
 
 def book(row: wire.Orderbook, seen_at: datetime) -> Book:
     """Both of Kalshi's arrays are bids."""
-    bids = row.orderbook_fp
-    return Book.from_bids(
-        yes=(Level(*level) for level in bids.yes_dollars or ()),
-        no=(Level(*level) for level in bids.no_dollars or ()),
-        seen_at=seen_at,
-    )
+    sides = row.orderbook_fp
+    if sides and not sides.keys() & {"yes_dollars", "no_dollars"}:
+        raise ValueError(f"its book has changed shape: it holds {', '.join(sides)}")
+    yes, no = (decode_row(sides.get(f"{side}_dollars", Raw(b"null")), _LEVELS) or () for side in ("yes", "no"))
+    return Book.from_bids(yes=yes, no=no, seen_at=seen_at)
 
 
 def history(candles: list[wire.Candle]) -> list[PricePoint]:
@@ -82,13 +85,15 @@ def market(
     series: wire.Series | None,
     *,
     read_at: datetime,
-    fees_change_at: datetime | None,
+    fee_changes: Mapping[str, datetime] | None,
 ) -> Market:
     listed, charged, label = _event_listing(event, series), fees(event, series), row.yes_sub_title or ""
     terms, untradable = None, _unsupported(row)
     if not untradable and charged and row.price_ranges:
         grid = Grid(tuple(Band(band.start, band.end, band.step) for band in row.price_ranges))
-        terms = Terms(grid, charged, read_at, fees_change_at=fees_change_at)
+        changes = filter(None, map((fee_changes or {}).get, (event.event_ticker, event.series_ticker)))
+        doubt = "the schedule of fee changes could not be read" if fee_changes is None else ""
+        terms = Terms(grid, charged, read_at, fees_change_at=min(changes, default=None), doubt=doubt)
     elif not untradable:
         untradable = "it has no price grid" if charged else "its fee is of an unknown type, or could not be read"
     sources = event.settlement_sources or (series.settlement_sources if series else None) or ()
@@ -103,6 +108,7 @@ def market(
         category=listed.category,
         underlying=listed.underlying,
         exclusive=listed.exclusive,
+        shard=row.exchange_index or 0,
         state=current,
         closes_at=row.close_time,
         settles_at=row.expected_expiration_time or row.close_time,

@@ -15,7 +15,7 @@ from oddsmith.domain.refusals import Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.kalshi import convert, wire
 from oddsmith.venues.protocol import Page
-from oddsmith.venues.transport import Service, ServiceError
+from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 
 _BATCH = 100
 _SERIES_ONE_BY_ONE = 20  # beyond this, the whole list is quicker
@@ -29,6 +29,9 @@ class KalshiReader:
         # The basic tier allows 20 reads a second; the limit for unsigned reads is unpublished.
         self._api = Service(self.name, base_url, client, clock, per_second=15)
         self.play_money = (urlsplit(base_url).hostname or "").endswith(".kalshi.co")
+
+    async def probe(self) -> Reply:
+        return await self._api.read("/exchange/status")
 
     async def catalog(self) -> AsyncIterator[Page]:
         series = await self._all_series()
@@ -57,11 +60,8 @@ class KalshiReader:
             event = events.get(row.event_ticker)
             if event is None:
                 raise ValueError(f"its event {row.event_ticker} is missing or malformed")
-            changes = filter(None, map(fee_changes.get, (event.event_ticker, event.series_ticker)))
             of_series = series.get(event.series_ticker)
-            return convert.market(
-                row, state, event, of_series, read_at=read_at, fees_change_at=min(changes, default=None)
-            )
+            return convert.market(row, state, event, of_series, read_at=read_at, fee_changes=fee_changes)
 
         return {market: rows.converted(market, raw, to_market) for market, raw in raws.items()}
 
@@ -94,7 +94,7 @@ class KalshiReader:
             found = rows.keyed(reply.decode(wire.MarketsPage).markets, "ticker")
             # Markets that settled months ago leave the live list.
             if missing := [ticker for ticker in tickers if ticker not in found]:
-                old = await self._api.find("/historical/markets", {"tickers": ",".join(missing), "limit": _BATCH})
+                old = await self._aside("/historical/markets", {"tickers": ",".join(missing), "limit": _BATCH})
                 found = rows.keyed(old.decode(wire.MarketsPage).markets if old else (), "ticker") | found
             return found
 
@@ -107,7 +107,7 @@ class KalshiReader:
         found = rows.keyed(reply.decode(wire.EventsPage[Raw]).events, "event_ticker")
         # The list leaves out multivariate events.
         singles = await rows.together(
-            self._api.find(f"/events/{quote(each, safe='')}") for each in tickers if each not in found
+            self._aside(f"/events/{quote(each, safe='')}") for each in tickers if each not in found
         )
         raws = [*found.values(), *(single.decode(wire.EventReply).event for single in singles if single)]
         return {event.event_ticker: event for event in rows.good_rows(raws, wire.Event[Raw])}
@@ -115,7 +115,7 @@ class KalshiReader:
     async def _series(self, tickers: Collection[str]) -> dict[str, wire.Series]:
         if len(tickers) > _SERIES_ONE_BY_ONE:
             return await self._all_series()
-        replies = await rows.together(self._api.find(f"/series/{quote(ticker, safe='')}") for ticker in sorted(tickers))
+        replies = await rows.together(self._aside(f"/series/{quote(ticker, safe='')}") for ticker in sorted(tickers))
         raws = [reply.decode(wire.SeriesReply).series for reply in replies if reply]
         return {series.ticker: series for series in rows.good_rows(raws, wire.Series)}
 
@@ -124,21 +124,32 @@ class KalshiReader:
         return {series.ticker: series for series in rows.good_rows(raws or (), wire.Series)}
 
     async def _paused_shards(self) -> set[int]:
-        reply = await self._api.find("/exchange/status")
+        reply = await self._aside("/exchange/status")
         status = reply.decode(wire.ExchangeStatus) if reply else wire.ExchangeStatus(trading_active=True)
         shards = [status, *(status.exchange_index_statuses or ())]
         return {shard.exchange_index for shard in shards if not (shard.exchange_active and shard.trading_active)}
 
-    async def _fee_changes(self) -> dict[str, datetime]:
-        """The next scheduled change of each event and series that has one."""
+    async def _aside(self, path: str, query: Query | None = None) -> Reply | None:
+        """A read whose failure should cost only the markets that need it."""
+        try:
+            return await self._api.read(path, query)
+        except ServiceError as error:
+            if error.status is None:  # the venue itself is out of reach
+                raise
+            return None
+
+    async def _fee_changes(self) -> dict[str, datetime] | None:
+        """The next scheduled change of each event and series that has one. None if the schedule failed."""
         changes: list[wire.FeeChange] = []
         for path in ("/series/fee_changes", "/events/fee_changes"):
             try:
                 async for page in rows.pages(self._api, path, {}, lambda reply: reply.decode(wire.FeeChanges)):
-                    changes += page.series_fee_change_arr or page.event_fee_changes or ()
+                    changes += rows.good_rows(
+                        page.series_fee_change_arr or page.event_fee_changes or (), wire.FeeChange
+                    )
             except ServiceError as error:
-                if error.status != httpx2.codes.NOT_FOUND:
-                    raise
+                if error.status not in (401, 403, 404):  # which say only that it is not offered to us
+                    return None
         now = self._api.clock.now()
         coming = sorted((each for each in changes if each.scheduled_ts >= now), key=lambda each: each.scheduled_ts)
         return {change.event_ticker or change.series_ticker: change.scheduled_ts for change in reversed(coming)}

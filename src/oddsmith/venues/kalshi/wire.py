@@ -83,15 +83,11 @@ class Market(MarketBase, kw_only=True):
     rules_secondary: str | None = None
     early_close_condition: str | None = None
     price_ranges: list[PriceRange] | None = None
-
-
-class Bids(Struct):
-    yes_dollars: list[tuple[Decimal, Decimal]] | None = None
-    no_dollars: list[tuple[Decimal, Decimal]] | None = None
+    exchange_index: int | None = None
 
 
 class Orderbook(Struct):
-    orderbook_fp: Bids
+    orderbook_fp: dict[str, Raw]
 
 
 class FeeChange(Struct):
@@ -115,7 +111,7 @@ class Close(Struct):
 
 
 class Candle(Struct):
-    end_period_ts: int
+    end_period_ts: Annotated[int, Meta(ge=0, le=2**33)]
     yes_bid: Close
     yes_ask: Close
 
@@ -150,8 +146,8 @@ class Orderbooks(Struct):
 
 
 class FeeChanges(Struct):
-    series_fee_change_arr: list[FeeChange] | None = None
-    event_fee_changes: list[FeeChange] | None = None
+    series_fee_change_arr: list[Raw] | None = None
+    event_fee_changes: list[Raw] | None = None
     cursor: str | None = None
 
 

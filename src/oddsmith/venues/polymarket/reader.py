@@ -1,6 +1,7 @@
 """Polymarket's public reads: markets from Gamma, books from the CLOB, history from the Data API."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from oddsmith.domain.refusals import Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.polymarket import convert, wire
 from oddsmith.venues.protocol import Page
-from oddsmith.venues.transport import Service
+from oddsmith.venues.transport import Reply, Service
 
 T = TypeVar("T")
 
@@ -33,6 +34,9 @@ class PolymarketReader:
         self._clob = Service(self.name, clob_url, client, clock, per_second=30)
         self._data = Service(self.name, data_url, client, clock, per_second=10)
         self._tokens: dict[str, str] = {}  # books are asked for by token, not by market
+
+    async def probe(self) -> Reply:
+        return await self._gamma.read("/events/keyset", {"closed": "false", "limit": 1})
 
     async def catalog(self) -> AsyncIterator[Page]:
         self._tokens.clear()
@@ -88,7 +92,8 @@ class PolymarketReader:
     async def _read(self, markets: Sequence[str], to_value: Callable[[wire.Market], T]) -> dict[str, T | Refusal]:
         def decoded(raw: Raw) -> T:
             row = rows.decode_row(raw, wire.Market)
-            self._tokens[f"polymarket:{row.id}"] = convert.token(row)
+            with suppress(ValueError):  # a resolved market may have lost its tokens, and must still settle
+                self._tokens[f"polymarket:{row.id}"] = convert.token(row)
             return to_value(row)
 
         ids = rows.names(markets)

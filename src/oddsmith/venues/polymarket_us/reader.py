@@ -43,6 +43,9 @@ class PolymarketUsReader:
         self._api, self._books = service(per_second=10), service(per_second=2)
         self._fee_rate = fee_rate
 
+    async def probe(self) -> Reply:
+        return await self._api.read("/v1/markets", {"closed": "false", "limit": 1})
+
     async def catalog(self) -> AsyncIterator[Page]:
         """From the list of markets, since the list of events leaves many out. Nothing is listed twice."""
         events, markets, malformed = set[str](), set[str](), set[bytes]()

@@ -1,0 +1,31 @@
+"""Real orders. Each is sent exactly once; its fills are booked from the venue's records, never from this reply."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import timedelta
+
+from oddsmith.clock import Clock
+from oddsmith.decide.situation import Situation
+from oddsmith.domain.orders import Accepted, Ended, Event, Intent, Unknown
+from oddsmith.venues.account import Trader
+from oddsmith.venues.transport import ServiceError
+
+_SEND_WITHIN = timedelta(seconds=5)  # of its last check; a stalled disk or a sleeping laptop takes longer
+
+
+class LiveBroker:
+    def __init__(self, trader: Trader, clock: Clock) -> None:
+        self._trader = trader
+        self._clock = clock
+
+    async def submit(self, orders: Mapping[str, Intent], situation: Situation) -> AsyncIterator[Sequence[Event]]:
+        [(order, intent)] = orders.items()  # no venue here takes several legs as one
+        if abs(self._clock.now() - situation.now) > _SEND_WITHIN:
+            yield [Ended(order, "not sent: too long had passed since it was checked")]
+            return
+        event: Event
+        try:
+            event = Accepted(order, await self._trader.place(order, intent))
+        except ServiceError as error:
+            refused = not error.sent or self._trader.is_refusal(error)
+            event = Ended(order, f"not placed: {error}") if refused else Unknown(order, str(error))
+        yield [event]

@@ -1,0 +1,244 @@
+"""Reading a venue's statement against the ledger. Pure.
+
+Every live order's outcome is found this way, whether its reply came, was lost, or its sender was killed. There is
+no separate path for recovery that could disagree with the usual one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from oddsmith.domain.accounts import Holding, Payout, Statement, VenueFill, VenueOrder
+from oddsmith.domain.books import Side
+from oddsmith.domain.money import CENT, ZERO, plain, total
+from oddsmith.domain.orders import Accepted, Ended, Event, Fill, Unknown
+from oddsmith.domain.portfolio import OpenOrder, Portfolio
+from oddsmith.domain.positions import Position
+from oddsmith.errors import InputError
+
+CLOCK_SKEW = timedelta(seconds=30)  # the most that either venue accepts in a signature
+_MOST_FEE = Decimal("0.03")  # on one contract, at any known rate
+
+
+@dataclass(frozen=True)
+class Gap:
+    """What the venue has and the ledger does not."""
+
+    cash: Decimal
+    holdings: dict[str, Holding | None]  # the venue's, wherever they differ
+
+    def __bool__(self) -> bool:
+        return bool(self.cash or self.holdings)
+
+
+def identify(portfolio: Portfolio, statement: Statement) -> dict[str, VenueOrder]:
+    """The venue's record of each open order of ours that has one."""
+    found, claimed = {}, {order.venue_id for order in portfolio.orders.values()}
+    for key, order in portfolio.orders.items():
+        if order.venue_id:
+            matches = [each for each in statement.orders if each.id == order.venue_id]
+        else:
+            matches = [each for each in statement.orders if each.id not in claimed and _could_be(each, key, order)]
+        if len(matches) == 1:
+            found[key] = matches[0]
+    return found
+
+
+def foreign_orders(portfolio: Portfolio, statement: Statement) -> list[VenueOrder]:
+    ours = {order.venue_id for order in portfolio.orders.values()}
+    return [each for each in statement.orders if each.open and each.id not in ours]
+
+
+def new_records(
+    portfolio: Portfolio, statement: Statement, now: datetime, lag: timedelta
+) -> Iterator[Event | VenueFill | Payout]:
+    """What to book, in order: our orders' ids and fills, other people's fills in this account, and payouts.
+
+    The statement must hold only records that the ledger has not seen.
+    """
+    ids = {order.venue_id: key for key, order in portfolio.orders.items() if order.venue_id}
+    for key, found in identify(portfolio, statement).items():
+        if found.id not in ids and _same_terms(found, portfolio.orders[key]):
+            ids[found.id] = key
+            yield Accepted(key, found.id)
+    listed, strays, records = (
+        {each.id for each in statement.orders},
+        defaultdict(list),
+        list[tuple[datetime, Event | VenueFill]](),
+    )
+    waiting = {order.intent.market for order in portfolio.orders.values()}
+    nameless = {order.intent.market for key, order in portfolio.orders.items() if key not in ids.values()}
+    for fill in statement.fills:
+        if fill.order in ids and fill.exposure is portfolio.orders[ids[fill.order]].intent.exposure:
+            records.append((fill.at, _ours(ids[fill.order], portfolio, fill)))
+        elif fill.order is None or (fill.market in nameless and fill.order not in listed):
+            strays[fill.market].append(fill)
+        else:
+            records.append((fill.at, fill))
+    for market, fills in strays.items():
+        proven = _proven(fills, portfolio, statement)
+        owner = _owner(market, proven, portfolio, now, lag) if market in waiting else None
+        if owner or market not in waiting:
+            records += [(fill.at, _ours(owner, portfolio, fill) if owner else fill) for fill in proven]
+    yield from (record for _, record in sorted(records, key=lambda pair: pair[0]))
+    yield from statement.payouts
+
+
+def gap(portfolio: Portfolio, statement: Statement) -> Gap:
+    markets = dict.fromkeys([*statement.holdings, *portfolio.positions])
+    differing = [key for key in markets if _net(statement.holdings.get(key)) != _net(portfolio.positions.get(key))]
+    # A venue may or may not set cash aside for resting orders.
+    lockable = total(
+        each.remaining * (each.exposure.of(each.yes_limit) + _MOST_FEE) + CENT for each in statement.orders if each.open
+    )
+    cash = statement.cash - portfolio.cash
+    return Gap(ZERO if -lockable <= cash <= 0 else cash, {key: statement.holdings.get(key) for key in differing})
+
+
+def outcomes(portfolio: Portfolio, statement: Statement, now: datetime, lag: timedelta) -> Iterator[Event]:
+    """What can now be said of each open order, once the statement's records are booked."""
+    found, differing = identify(portfolio, statement), gap(portfolio, statement).holdings
+    for key, order in portfolio.orders.items():
+        # Until then, silence proves nothing.
+        overdue = now - (order.intent.rests_until or order.at) >= lag
+        if order.breached:
+            events: list[Event] = [Unknown(key, "it filled beyond its size or its limit price")]
+        elif key in found:
+            events = _from_its_record(key, order, found[key], differing, statement, overdue)
+        else:
+            events = _from_the_account(key, order, differing, statement, now, lag)
+        yield from (each for each in events if not (isinstance(each, Unknown) and each.detail == order.unknown))
+
+
+def attested(key: str, order: OpenOrder, filled: Decimal, price: Decimal | None, fee: Decimal | None) -> list[Event]:
+    """An order's end, by the operator's word. The price and fee are those of the part not yet booked."""
+    more, ended = filled - order.filled, Ended(key, f"the operator says that {plain(filled)} filled")
+    if not 0 <= more <= max(ZERO, order.intent.contracts - order.filled):
+        most = max(order.filled, order.intent.contracts)
+        raise InputError(f"--filled must be from the {plain(order.filled)} already booked to {plain(most)}")
+    if not more:
+        return [ended]
+    if price is None or fee is None:
+        raise InputError(
+            f"give --price and --fee for the {plain(more)} {order.intent.side.upper()} that are not yet booked"
+        )
+    return [Fill(key, more, price, fee), ended]
+
+
+def _from_its_record(
+    key: str, order: OpenOrder, found: VenueOrder, differing: Mapping[str, object], statement: Statement, overdue: bool
+) -> list[Event]:
+    intent, missing = order.intent, found.filled - order.filled
+    if not _same_terms(found, order) or found.filled > intent.contracts:
+        return [Unknown(key, "the venue's record of it has other terms")]
+    if found.open:
+        if intent.rests_until is None or overdue:
+            return [Unknown(key, "it is still open, and should have ended")] if overdue else []
+        if found.expires_at is None or found.expires_at - intent.rests_until >= timedelta(seconds=1):
+            return [Unknown(key, "it rests without the expiry that was asked for")]
+        whole = found.filled + found.remaining == intent.contracts
+        return [Accepted(key, found.id, resting=True)] if whole and not order.resting else []
+    if missing <= 0:
+        return [_ended(key, order, order.filled)]
+    unlisted = overdue and intent.market in differing and not order.filled
+    if unlisted and found.average_yes_price is not None and found.fees is not None:
+        # Its fills never appeared, and its own totals stand in for them.
+        return [Fill(key, missing, intent.side.of(found.average_yes_price), found.fees), _ended(key, order, missing)]
+    if overdue or order.resting:
+        return [
+            Unknown(key, f"the venue says that {plain(found.filled)} filled, and its fills show {plain(order.filled)}")
+        ]
+    return []
+
+
+def _from_the_account(
+    key: str, order: OpenOrder, differing: Mapping[str, object], statement: Statement, now: datetime, lag: timedelta
+) -> list[Event]:
+    """With no record of the order itself, the position has to show what it did."""
+    intent = order.intent
+    # One that never appeared among the open orders never rested, so there is no expiry to wait for.
+    waited = min(now, statement.current_to or now) - order.at >= lag
+    if intent.market in differing or any(each.open and each.market == intent.market for each in statement.orders):
+        return [Unknown(key, "the position or the open orders in its market do not add up")] if waited else []
+    if order.filled == intent.contracts or (order.filled and not intent.rests_until):
+        return [_ended(key, order, order.filled)]
+    if order.resting:
+        return [Unknown(key, "it has left the book, and the venue has no record of how")]
+    if not waited:
+        return []
+    if order.filled:
+        return [_ended(key, order, order.filled)]
+    return [Ended(key, "the venue has no trace of it, and the position is unchanged", statement.current_to is None)]
+
+
+def _ended(key: str, order: OpenOrder, filled: Decimal) -> Ended:
+    left = order.intent.contracts - filled
+    return Ended(key, f"{plain(left)} of {plain(order.intent.contracts)} did not fill" if left else "")
+
+
+def _could_be(found: VenueOrder, key: str, order: OpenOrder) -> bool:
+    if found.client_id is not None:
+        return found.client_id == key
+    new = found.created_at is not None and found.created_at >= order.at - CLOCK_SKEW
+    # Among resting orders, only the expiry tells ours from one that a person placed.
+    timed = found.expires_at == order.intent.rests_until
+    return new and timed and _same_terms(found, order)
+
+
+def _same_terms(found: VenueOrder, order: OpenOrder) -> bool:
+    intent = order.intent
+    return (found.market, found.exposure, found.yes_limit) == (intent.market, intent.exposure, intent.yes_limit) and (
+        # A venue may cut a reduce-only sale down to the position.
+        found.contracts == intent.contracts
+        or (found.contracts < intent.contracts and intent.exposure is not intent.side)
+    )
+
+
+def _proven(fills: list[VenueFill], portfolio: Portfolio, statement: Statement) -> list[VenueFill]:
+    """Fills of one market that name no known order, if they add up to the change in its position; else none."""
+    market = fills[0].market
+    held = _net(portfolio.positions.get(market))
+    change = _net(statement.holdings.get(market)) - held
+    exposure, proven = Side.YES if change > 0 else Side.NO, []
+    if total(fill.contracts for fill in fills) != abs(change):
+        return []
+    for fill in fills:
+        fee = fill.fee
+        if fee is None and fill.cash is not None:
+            selling = held * change < 0
+            value = fill.contracts * (exposure.other if selling else exposure).of(fill.yes_price)
+            fee = value - fill.cash if selling else fill.cash - value
+        if fill.exposure is exposure.other or fee is None or abs(fee) > fill.contracts * _MOST_FEE + CENT:
+            return []
+        proven.append(replace(fill, exposure=exposure, fee=fee))
+    return proven
+
+
+def _owner(market: str, fills: list[VenueFill], portfolio: Portfolio, now: datetime, lag: timedelta) -> str | None:
+    """Our one open order in the market, if every fill is one that it could have made."""
+    [(key, order), *others] = [pair for pair in portfolio.orders.items() if pair[1].intent.market == market]
+    intent, side = order.intent, order.intent.exposure
+    # A fill that names an order is worth waiting on: that order's own record would settle the matter.
+    ripe = now - order.at >= lag or all(fill.order is None for fill in fills)
+    possible = all(
+        fill.exposure is side
+        and side.of(fill.yes_price) <= side.of(intent.yes_limit)
+        and fill.at >= order.at - CLOCK_SKEW
+        and (fill.taker or intent.rests_until is not None)
+        for fill in fills
+    )
+    fits = total(fill.contracts for fill in fills) <= intent.contracts - order.filled
+    return key if fills and ripe and possible and fits and not others else None
+
+
+def _ours(key: str, portfolio: Portfolio, fill: VenueFill) -> Fill:
+    assert fill.fee is not None  # a fill that names its order has a fee, and so has a proven one
+    return Fill(key, fill.contracts, portfolio.orders[key].intent.side.of(fill.yes_price), fill.fee, fill.id)
+
+
+def _net(held: Holding | Position | None) -> Decimal:
+    return ZERO if held is None else held.contracts if held.side is Side.YES else -held.contracts

@@ -1,0 +1,225 @@
+"""An account fund's execution. Observing takes every step but the last; only a live fund has a trader to take it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from oddsmith.brokers.live import LiveBroker
+from oddsmith.decide.checks import check
+from oddsmith.decide.mending import is_level, plans, worst_result
+from oddsmith.domain.fees import Action
+from oddsmith.domain.money import MICRO, ZERO, dollars, plain, round_down, total
+from oddsmith.domain.orders import Accepted, Fill, Intent
+from oddsmith.domain.portfolio import Basket, OpenOrder, Portfolio
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.accounts import Account, connect
+from oddsmith.engine.execution import Execution, fresh_forecasts
+from oddsmith.engine.funds import Fund
+from oddsmith.engine.mirror import mirror_of
+from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.entries import BasketClosed, BasketOpened, Reported
+from oddsmith.ledger.views import FUNDS, MARKETS
+from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.transport import ServiceError
+
+
+async def cancel_orders(account: Account, orders: Sequence[OpenOrder]) -> None:
+    """A cancel's reply proves nothing either way. The next statement shows what became of each."""
+    for order in orders:
+        if account.trader and order.venue_id:
+            with suppress(ServiceError):
+                await account.trader.cancel(order.venue_id, order.intent.market)
+
+
+class AccountExecution(Execution):
+    def __init__(self, runtime: Runtime, fund: Fund) -> None:
+        self._account = connect(runtime, fund)
+        super().__init__(
+            runtime, fund, LiveBroker(self._account.trader, runtime.clock) if self._account.trader else None
+        )
+        self._mirror = mirror_of(runtime, fund)
+        self._stopped: Refusal | None = None  # nothing more is sent in this round
+
+    async def reconcile(self) -> bool:
+        """Bring the ledger level with the account, and withdraw resting orders that nothing backs any more."""
+        if self._stopped:
+            return False
+        await self._mirror.reconcile()
+        if unwanted := self._unwanted():
+            await self._withdraw(unwanted)
+        self._stopped = self._mirror.obstacle
+        return not self._refused(self._stopped)
+
+    async def begin(self) -> bool:
+        if self._fund.mode == "observe":
+            await super().begin()
+        if await self.reconcile() and self._account.trader:
+            for key in self._portfolio().baskets:
+                await self._mend(key)
+        self._mirror.disturbed = False  # sizing starts from here
+        return self._stopped is None
+
+    async def send(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
+        if self._stopped:
+            self.refuse([replace(self._stopped, market=intents[0].market)])
+            return []
+        if self._declined(intents):
+            return []
+        if len(intents) == 1 or not self._account.trader:
+            return await self._send(intents, equity) or []
+        fresh = await self._refreshed(intents)
+        if fresh is None or self._refused(check(intents, self.look(fresh), equity)):
+            return []
+        # Once the first leg has filled, the others are just the best way to level the basket.
+        key, cost = uuid4().hex, total(intent.reserve for intent in intents)
+        most_loss = round_down(cost * self._fund.settings.limits.basket_loss, MICRO)
+        legs = dict.fromkeys((intent.market for intent in intents), ZERO)
+        self._runtime.ledger.append(
+            BasketOpened(self._fund.id, key, Basket(legs, intents[0].backing, most_loss, equity))
+        )
+        await self._send([replace(intents[0], basket=key)], equity)
+        await self._mend(key)
+        return []
+
+    async def _send(self, intents: Sequence[Intent], equity: Decimal) -> list[Fill] | None:
+        """None if nothing was sent."""
+        first = intents[0]
+        if first.action is Action.SELL and (
+            resting := [each for each in self._resting() if each.intent.market == first.market]
+        ):
+            await self._withdraw(resting)
+        snapshots = await self._refreshed(intents)
+        if snapshots is None or self._refused(
+            check(intents, self.look(snapshots), equity) or await self._preview(first)
+        ):
+            return None
+        if not self._account.trader:
+            return await super().send(intents, snapshots, equity)
+        before = len(self._mirror.fills)
+        await super().send(intents, snapshots, equity)
+        await self.reconcile()
+        fills = self._mirror.fills[before:]
+        if fills and isinstance(
+            after := (await self._runtime.venues.snapshots([first.market]))[first.market], Snapshot
+        ):
+            with self._runtime.ledger.write() as writing:
+                self._mark(writing, {first.market: after})
+        return fills
+
+    async def _refreshed(self, intents: Sequence[Intent]) -> dict[str, Snapshot] | None:
+        """The account first and the books last, since prices age fastest."""
+        first = intents[0]
+        if not await self.reconcile():
+            return None
+        holding = self._mirror.statement.holdings.get(first.market) if self._mirror.statement else None
+        if first.action is Action.BUY and self._mirror.disturbed and not first.basket:
+            self.refuse(
+                [Refusal(first.market, Reason.ACCOUNT_CHANGED, "someone else changed the account after this was sized")]
+            )
+            return None
+        if (
+            first.action is Action.SELL
+            and self._account.trader
+            and (holding.available if holding else ZERO) < first.contracts
+        ):
+            self.refuse(
+                [
+                    Refusal(
+                        first.market, Reason.NOTHING_HELD, f"the venue has fewer than {plain(first.contracts)} to sell"
+                    )
+                ]
+            )
+            return None
+        read = await self._runtime.venues.snapshots(intent.market for intent in intents)
+        self.refuse(failed := [each for each in read.values() if isinstance(each, Refusal)])
+        return None if failed else {key: each for key, each in read.items() if isinstance(each, Snapshot)}
+
+    async def _preview(self, intent: Intent) -> Refusal | None:
+        buying, worth = intent.action is Action.BUY, intent.contracts * intent.limit
+        try:
+            fee = await self._account.trader.preview(intent) if self._account.trader else None
+        except ServiceError as error:
+            # A preview that is merely down must not trap a position.
+            return Refusal(intent.market, Reason.PREVIEW, str(error)) if buying or error.status in (400, 422) else None
+        if fee is not None and (worth + fee > intent.reserve if buying else fee >= worth):
+            return Refusal(
+                intent.market, Reason.PREVIEW, f"the venue expects a fee of {dollars(fee)} on {dollars(worth)}"
+            )
+        return None
+
+    async def _mend(self, key: str) -> None:
+        for _ in range(2 * len(self._portfolio().baskets[key].held) + 2):
+            basket = self._portfolio().baskets[key]
+            if self._stopped or is_level(basket) or not self._is_intact(basket):
+                break
+            read = await self._runtime.venues.snapshots(basket.held)
+            situation = self.look({market: each for market, each in read.items() if isinstance(each, Snapshot)})
+            allowed = (
+                plan for plan in plans(key, basket, situation) if not check(plan.intents, situation, basket.equity)
+            )
+            if (plan := next(allowed, None)) is None or self._declined(plan.intents[:1]):
+                break
+            await self._send(plan.intents[:1], basket.equity)
+        portfolio = self._portfolio()
+        basket = portfolio.baskets[key]
+        legs = ", ".join(f"{plain(contracts)} NO in {market}" for market, contracts in basket.held.items())
+        detail = f"the basket holds {legs}; at worst it makes {dollars(worst_result(basket))}"
+        pending = any(order.intent.basket == key for order in portfolio.orders.values())
+        over = not pending and (is_level(basket) or not self._is_intact(basket))
+        if over:
+            self._runtime.ledger.append(BasketClosed(self._fund.id, key, detail))
+        if not over or not is_level(basket) or worst_result(basket) < 0:
+            detail += (
+                ""
+                if over
+                else f". It cannot yet be levelled within a loss of {dollars(basket.most_loss)}; each cycle tries again"
+            )
+            self.refuse([Refusal(next(iter(basket.held)), Reason.BROKEN_BASKET, detail)])
+
+    def _is_intact(self, basket: Basket) -> bool:
+        """False once a leg has settled or been sold by other means."""
+        positions = self._portfolio().positions
+        return all(
+            not held or (market in positions and positions[market].contracts >= held)
+            for market, held in basket.held.items()
+        )
+
+    def _unwanted(self) -> list[OpenOrder]:
+        """Resting orders in a halted fund, on a forecast that is no longer fresh, or with no sound expiry."""
+        orders = self._resting() if self._account.trader else []
+        with self._runtime.ledger.read() as reading:
+            halted, now = reading.get(FUNDS, self._fund.id).portfolio.halted, self._runtime.clock.now()
+
+            def backed(order: OpenOrder) -> bool:
+                fresh = fresh_forecasts(reading.get(MARKETS, order.intent.market), self._fund, now)
+                return any(each.version in order.intent.backing.shares and each.at <= order.at for each in fresh)
+
+            return [order for order in orders if halted or order.unknown or not backed(order)]
+
+    async def _withdraw(self, orders: Sequence[OpenOrder]) -> None:
+        """Once it no longer counts as resting, an order holds up every other until the venue shows how it ended."""
+        await cancel_orders(self._account, orders)
+        with self._runtime.ledger.write() as writing:
+            for key, order in writing.get(FUNDS, self._fund.id).portfolio.orders.items():
+                if order.resting and order.venue_id in {each.venue_id for each in orders}:
+                    writing.append(Reported(self._fund.id, order.intent.market, Accepted(key, order.venue_id)))
+        await self._mirror.reconcile()
+
+    def _resting(self) -> list[OpenOrder]:
+        return [order for order in self._portfolio().orders.values() if order.intent.rests_until and order.venue_id]
+
+    def _portfolio(self) -> Portfolio:
+        with self._runtime.ledger.read() as reading:
+            return reading.get(FUNDS, self._fund.id).portfolio
+
+    def _declined(self, intents: Sequence[Intent]) -> bool:
+        confirm = self._runtime.confirm
+        declined = self._account.trader and confirm and not confirm(self._fund.name, intents)
+        return self._refused(Refusal(intents[0].market, Reason.DECLINED, "the operator said no") if declined else None)
+
+    def _refused(self, refusal: Refusal | None) -> bool:
+        self.refuse([refusal] if refusal else [])
+        return refusal is not None

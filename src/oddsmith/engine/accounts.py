@@ -1,0 +1,108 @@
+"""Connecting an account fund to its venue. This is the only place where a key is used."""
+
+import hashlib
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import filelock
+import platformdirs
+
+from oddsmith.config.environment import KEY_VARIABLES
+from oddsmith.config.files import read_text
+from oddsmith.domain.accounts import Binding
+from oddsmith.engine.funds import Fund
+from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError, SafetyError
+from oddsmith.ledger.views import FUNDS
+from oddsmith.venues.account import AccountReader, Trader
+from oddsmith.venues.kalshi.account import KalshiAccount, KalshiTrader
+from oddsmith.venues.polymarket_us.account import PolymarketUsAccount, PolymarketUsTrader
+from oddsmith.venues.signing import kalshi_signer, polymarket_us_signer
+
+
+@dataclass(frozen=True)
+class Account:
+    binding: Binding
+    reader: AccountReader
+    trader: Trader | None  # only when live, so that an observer has nothing to write with
+
+
+def connect(runtime: Runtime, fund: Fund, *, rebinding: bool = False) -> Account:
+    """Raises `InputError` for a missing or broken key, or one that is not of the account that the fund is bound to."""
+    if fund.id not in runtime.accounts:
+        account = _account(runtime, fund)
+        with runtime.ledger.read() as reading:
+            record = reading.find(FUNDS, fund.id)
+        bound, new = record and record.binding, account.binding
+        if bound and bound.host != new.host:
+            raise InputError(
+                f"the fund {fund.name} is bound to {bound.host}, not {new.host}; use another fund or home for that"
+            )
+        if bound and bound != new and not rebinding:
+            raise InputError(
+                f"the fund {fund.name} is bound to another key. If this one is for the same account, run "
+                f"`oddsmith fund rebind {fund.name}`; if not, use another fund or home for it"
+            )
+        runtime.accounts[fund.id] = account
+    return runtime.accounts[fund.id]
+
+
+@asynccontextmanager
+async def holding_accounts(runtime: Runtime, funds: Sequence[Fund]) -> AsyncIterator[None]:
+    """Be the one live process on each of these accounts. The lock is outside the home, so that two homes share it."""
+    async with AsyncExitStack() as stack:
+        for fund in funds:
+            binding = connect(runtime, fund).binding
+            if fund.mode == "live":
+                folder = runtime.home.state if runtime.transport else platformdirs.user_state_path("oddsmith")
+                name = _fingerprint(f"{binding.host} {binding.key}")
+                lock = filelock.AsyncFileLock(
+                    folder / "locks" / f"account-{name}.lock", blocking=False, run_in_executor=False
+                )
+                try:
+                    await stack.enter_async_context(lock)
+                except filelock.Timeout:
+                    raise SafetyError(
+                        f"another process is trading this {binding.venue} account; nothing was done"
+                    ) from None
+        yield
+
+
+def _account(runtime: Runtime, fund: Fund) -> Account:
+    where, venue, live = runtime.environment, fund.settings.account or "", fund.mode == "live"
+    if missing := [name for name in KEY_VARIABLES[venue] if name not in where.keys]:
+        raise InputError(f"the fund {fund.name} mirrors a {venue} account, which needs {' and '.join(missing)}")
+    key_id, secret = (where.keys[name] for name in KEY_VARIABLES[venue])
+    client, clock = runtime.client, runtime.clock
+    if venue == "kalshi":
+        url, sign = where.kalshi_url, kalshi_signer(key_id, _pem(secret), clock)
+        reader: AccountReader = KalshiAccount(url, key_id, sign, client, clock)
+        trader: Trader = KalshiTrader(url, sign, client, clock)
+    else:
+        url, sign = where.us_api_url, polymarket_us_signer(key_id, secret, clock)
+        reader = PolymarketUsAccount(url, where.us_gateway_url, sign, client, clock)
+        trader = PolymarketUsTrader(url, sign, client, clock)
+    return Account(Binding(venue, _host(url), _fingerprint(key_id)), reader, trader if live else None)
+
+
+def _pem(secret: str) -> str:
+    if "-----" in secret:
+        return secret.replace("\\n", "\n")
+    try:
+        return read_text(Path(secret).expanduser())
+    except (InputError, ValueError, RuntimeError):
+        # It may be a mangled key rather than a path, so it is not repeated.
+        raise InputError("KALSHI_PRIVATE_KEY is neither PEM text nor the path of a readable file") from None
+
+
+def _host(url: str) -> str:
+    """Kalshi's older and newer hosts serve the same accounts."""
+    host = urlsplit(url).netloc
+    return next((domain for domain in ("kalshi.com", "kalshi.co") if host.endswith(f".{domain}")), host)
+
+
+def _fingerprint(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,247 @@
+"""Keeping an account fund equal to its account. The venue is the truth; the ledger explains it where it can."""
+
+import asyncio
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import chain, repeat
+
+from msgspec.structs import replace
+
+from oddsmith.brokers import recovery
+from oddsmith.catalog.twins import Outline
+from oddsmith.decide.checks import unresolved
+from oddsmith.domain.accounts import Payout, Statement, VenueFill, VenueOrder
+from oddsmith.domain.markets import Market
+from oddsmith.domain.money import CENT, dollars, total
+from oddsmith.domain.orders import Event, Fill
+from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.accounts import Account, connect
+from oddsmith.engine.execution import report
+from oddsmith.engine.following import follow
+from oddsmith.engine.funds import Fund
+from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError, SafetyError
+from oddsmith.ledger.entries import Adopted, Bound, Claimed, Reconciled, Traded, Transferred
+from oddsmith.ledger.store import Writing
+from oddsmith.ledger.views import FUNDS, MARKETS, SEEN
+from oddsmith.venues.transport import ServiceError
+
+_PAUSES = (0.15, 0.35, 0.25, 0.75, 1.5, 3.0)  # the last repeats
+_OVERLAP = timedelta(hours=1)  # of records read again, in case some were late
+_CASH_PATIENCE, _POSITION_PATIENCE = timedelta(seconds=5), timedelta(seconds=15)
+
+
+@dataclass
+class Mirror:
+    """One fund's view of its account, for one cycle. Use it only under the fund's lock."""
+
+    runtime: Runtime
+    fund: Fund
+    account: Account
+    statement: Statement | None = None  # the last one on which both agreed
+    problem: Refusal | None = None  # why they did not, at the last try
+    foreign: list[VenueOrder] = field(default_factory=list)  # every open order seen that is not ours
+    disturbed: bool = False  # by anything but our own orders
+    fills: list[Fill] = field(default_factory=list)
+    _gap: tuple[recovery.Gap, datetime] | None = None  # and since when it has been just that
+
+    async def reconcile(self) -> Refusal | None:
+        """Read and book until the ledger equals the account and no order is in doubt, or say why that failed."""
+        clock, hub, venue = self.runtime.clock, self.runtime.venues, self.account.binding.venue
+        waited = self.problem is not None and self.problem.reason is not Reason.VENUE_UNAVAILABLE
+        give_up_at = clock.now() + (timedelta() if waited else self._lag + _POSITION_PATIENCE)
+        for pause in chain(_PAUSES, repeat(_PAUSES[-1])):
+            answered = False
+            if not hub.resting(venue):
+                with hub.guard(venue):
+                    self.problem, answered = await self._read_and_book(), True
+            if not answered:
+                self.problem = Refusal(None, Reason.VENUE_UNAVAILABLE, hub.failures[venue])
+            if not (answered and self.problem) or clock.now() >= give_up_at or self._is_hopeless():
+                break
+            self.runtime.progress(f"Waiting for {venue}'s records to agree")
+            await asyncio.sleep(pause)
+        return self.problem
+
+    async def resolve(self, key: str, filled: Decimal, price: Decimal | None, fee: Decimal | None) -> bool:
+        """Take the operator's word for an order, and the venue's for the rest. False if the order needed no word."""
+        await self.reconcile()
+        statement = await self._read()
+        with self.runtime.ledger.write() as writing:
+            portfolio, statement = self._portfolio(writing), self._unseen(writing, statement)
+            if key not in portfolio.orders:
+                return False
+            order, found = portfolio.orders[key], recovery.identify(portfolio, statement).get(key)
+            if found and found.open:
+                raise SafetyError(f"order {key} is still open at the venue, as {found.id}; cancel it there first")
+            for event in recovery.attested(key, order, filled, price, fee):
+                self._book(writing, event)
+            if not self._portfolio(writing).orders:
+                self._adopt(writing, recovery.gap(self._portfolio(writing), statement), statement)
+        return True
+
+    async def mismatch(self) -> str | None:
+        """Why this may be some other account: it has neither a position of the fund's nor a record of its end."""
+        statement = await self._read()
+        known = {
+            *statement.holdings,
+            *(each.market for each in statement.fills),
+            *(each.market for each in statement.payouts),
+        }
+        with self.runtime.ledger.read() as reading:
+            missing = reading.get(FUNDS, self.fund.id).portfolio.positions.keys() - known
+        return f"it knows nothing of the position in {min(missing)}" if missing else None
+
+    def stop(self) -> str | None:
+        """Why a live fund was kept from trading, if that is something for its operator to look at."""
+        if self.fund.mode != "live":
+            return None
+        with self.runtime.ledger.read() as reading:
+            refusal = unresolved(reading.get(FUNDS, self.fund.id).portfolio) or self.obstacle
+        return refusal.detail if refusal else None
+
+    @property
+    def obstacle(self) -> Refusal | None:
+        if self.problem or not self.foreign:
+            return self.problem
+        order = self.foreign[0]
+        detail = (
+            f"order {order.id} is open in the account and is not this fund's; nothing is sent in a cycle that sees it"
+        )
+        return Refusal(order.market, Reason.FOREIGN_ORDER, detail)
+
+    @property
+    def _lag(self) -> timedelta:
+        return timedelta(seconds=self.fund.settings.limits.lag_seconds)
+
+    def _is_hopeless(self) -> bool:
+        """An order that has been in doubt for several times the lag will not clear up in the next minute."""
+        with self.runtime.ledger.read() as reading:
+            orders = reading.get(FUNDS, self.fund.id).portfolio.orders.values()
+        long_ago = self.runtime.clock.now() - 3 * self._lag
+        return any(
+            each.breached or (each.unknown and (each.intent.rests_until or each.at) < long_ago) for each in orders
+        )
+
+    async def _read(self) -> Statement:
+        with self.runtime.ledger.read() as reading:
+            record = reading.get(FUNDS, self.fund.id)
+        orders, agreed_at = record.portfolio.orders, record.reconciled_at or self.runtime.clock.now()
+        since = min([agreed_at, *(order.at for order in orders.values())]) - _OVERLAP
+        try:
+            statement = await self.account.reader.statement(since, orders)
+        except ServiceError as error:
+            if error.status in (401, 403) and record.reconciled_at is None:
+                raise InputError(f"the account's key was refused: {error}. `oddsmith doctor` says why") from error
+            raise
+        await self._follow({*statement.holdings, *(fill.market for fill in statement.fills)})
+        return statement
+
+    async def _read_and_book(self) -> Refusal | None:
+        began = self.runtime.clock.now()
+        statement = await self._read()
+        with self.runtime.ledger.write() as writing:
+            statement = self._unseen(writing, statement)
+            if writing.get(FUNDS, self.fund.id).reconciled_at is None:
+                return self._first_reading(writing, statement)
+            for found in recovery.new_records(self._portfolio(writing), statement, began, self._lag):
+                self._book(writing, found)
+            for event in recovery.outcomes(self._portfolio(writing), statement, began, self._lag):
+                self._book(writing, event)
+            return self._conclude(writing, statement)
+
+    async def _follow(self, markets: set[str]) -> None:
+        with self.runtime.ledger.read() as reading:
+            new = sorted(markets - reading.some(MARKETS, markets).keys())
+        if new:
+            read = await self.runtime.venues.readers[self.account.binding.venue].markets(new)
+            # A holding counts even where its market cannot be read.
+            outlines = [
+                Outline.of_market(each) if isinstance(each, Market) else Outline(key, key, "", key, "", None)
+                for key, each in read.items()
+            ]
+            with self.runtime.ledger.write() as writing:
+                follow(self.runtime, writing, outlines)
+
+    def _unseen(self, writing: Writing, statement: Statement) -> Statement:
+        def seen(record: str) -> bool:
+            return bool(writing.find(SEEN, f"{self.fund.id} {record}"))
+
+        return replace(
+            statement,
+            fills=[each for each in statement.fills if not seen(each.id) and not seen(f"order {each.order}")],
+            orders=[each for each in statement.orders if each.open or not seen(f"order {each.id}")],
+            transfers=[each for each in statement.transfers if not seen(each.id)],
+        )
+
+    def _first_reading(self, writing: Writing, statement: Statement) -> Refusal | None:
+        """Two readings in a row must agree, or one may have caught a trade halfway."""
+        gap = recovery.gap(self._portfolio(writing), statement)
+        if not self._has_lasted(gap, writing.now, timedelta(milliseconds=100)):
+            return Refusal(None, Reason.OUT_OF_STEP, "the account kept changing while it was first read")
+        writing.append(Bound(self.fund.id, self.account.binding))
+        self._adopt(writing, gap, statement)
+        self._agree(writing, statement)
+        return None
+
+    def _book(self, writing: Writing, found: Event | VenueFill | Payout) -> None:
+        fund, portfolio = self.fund.id, self._portfolio(writing)
+        if isinstance(found, VenueFill):
+            writing.append(Traded(fund, found.market, found))
+            self.disturbed = True
+        elif isinstance(found, Payout):
+            if held := portfolio.positions.get(found.market):
+                writing.append(Claimed(fund, found.market, held.contracts, found.proceeds))
+        else:
+            report(writing, fund, found)
+            self.fills += [found] if isinstance(found, Fill) else []
+
+    def _conclude(self, writing: Writing, statement: Statement) -> Refusal | None:
+        portfolio = self._portfolio(writing)
+        gap = recovery.gap(portfolio, statement)
+        lasted = self._has_lasted(gap, writing.now, _POSITION_PATIENCE if gap.holdings else _CASH_PATIENCE)
+        if doubt := unresolved(portfolio):
+            return doubt
+        dust = abs(gap.cash) < CENT
+        explained = not gap.holdings and (dust or gap.cash == total(each.amount for each in statement.transfers))
+        # Soon after a fill, a difference is likelier to be a read that trails it than anything real.
+        calm = portfolio.changed_at is None or writing.now - portfolio.changed_at >= self._lag
+        if not (explained or (lasted and calm)):
+            markets = f" and in {', '.join(gap.holdings)}" if gap.holdings else ""
+            return Refusal(
+                None, Reason.OUT_OF_STEP, f"the venue differs from the ledger by {dollars(gap.cash)}{markets}"
+            )
+        if gap.holdings:
+            self._adopt(writing, gap, statement)
+        elif gap.cash:
+            writing.append(
+                Transferred(self.fund.id, gap.cash, () if dust else tuple(each.id for each in statement.transfers))
+            )
+        self.disturbed |= bool(gap.holdings) or not dust
+        self._agree(writing, statement)
+        return None
+
+    def _adopt(self, writing: Writing, gap: recovery.Gap, statement: Statement) -> None:
+        if moved := total(each.amount for each in statement.transfers):
+            writing.append(Transferred(self.fund.id, moved))
+        moot = (*(each.id for each in statement.fills), *(each.id for each in statement.transfers))
+        writing.append(Adopted(self.fund.id, self._portfolio(writing).cash - moved + gap.cash, gap.holdings, moot))
+
+    def _agree(self, writing: Writing, statement: Statement) -> None:
+        self.statement, self._gap = statement, None
+        self.foreign += recovery.foreign_orders(self._portfolio(writing), statement)
+        writing.append(Reconciled(self.fund.id, self.fund.mode, statement.shards, statement.value))
+
+    def _has_lasted(self, gap: recovery.Gap, now: datetime, patience: timedelta) -> bool:
+        if self._gap is None or self._gap[0] != gap:
+            self._gap = (gap, now)
+        return now - self._gap[1] >= patience
+
+    def _portfolio(self, writing: Writing) -> Portfolio:
+        return writing.get(FUNDS, self.fund.id).portfolio
+
+
+def mirror_of(runtime: Runtime, fund: Fund) -> Mirror:
+    return runtime.mirrors.setdefault(fund.id, Mirror(runtime, fund, connect(runtime, fund)))

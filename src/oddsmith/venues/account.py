@@ -1,0 +1,34 @@
+"""What the engine may ask of a real account. Reading and trading are separate, so that observing cannot write."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Protocol
+
+from oddsmith.domain.accounts import Statement
+from oddsmith.domain.orders import Intent
+from oddsmith.domain.portfolio import OpenOrder
+from oddsmith.venues.transport import ServiceError
+
+CLEAR_REFUSALS = (400, 401, 403, 404, 410, 422, 429)
+
+
+class AccountReader(Protocol):
+    async def statement(self, since: datetime, ours: Mapping[str, OpenOrder]) -> Statement:
+        """One bad row raises `ServiceError`: an account that is partly understood is not traded."""
+
+    async def trading_problems(self) -> list[str]:
+        """What the venue says would stop this key from trading, each with how to mend it."""
+
+
+class Trader(Protocol):
+    async def preview(self, intent: Intent) -> Decimal | None:
+        """The fee that the venue expects, if it says. Raises `ServiceError` if it would not take the order."""
+
+    async def place(self, order: str, intent: Intent) -> str:
+        """Send once, and return the venue's id for the order."""
+
+    async def cancel(self, venue_id: str, market: str) -> None: ...
+
+    def is_refusal(self, error: ServiceError) -> bool:
+        """Whether a failed `place` surely made no order."""
