@@ -180,4 +180,4 @@ def test_an_absurd_date_is_that_markets_fault(stage):
 
 def test_a_fee_calendar_that_is_down_stops_buying_but_not_selling(stage):
     stage.replies["/trade-api/v2/series/fee_changes"] = (500, {})
-    assert "500" in read_one("markets", stage.kalshi("A")).terms.doubt
+    assert "could not be read" in read_one("markets", stage.kalshi("A")).terms.doubt
