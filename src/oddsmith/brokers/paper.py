@@ -1,6 +1,7 @@
 """Paper fills: the real book less what this fund already took, with the venue's fees, ticks and minimums."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from decimal import Decimal
 
 from oddsmith.decide.prices import fewest_contracts, grid_for
 from oddsmith.decide.situation import Prospect, Situation
@@ -22,19 +23,23 @@ class PaperBroker:
         yield events
 
 
+def on_paper(intent: Intent, prospect: Prospect) -> tuple[list[Level], list[Decimal]]:
+    """What the order would take from the book, and the fee on each level."""
+    if intent.action is Action.BUY:
+        levels = [level for level in prospect.available.asks(intent.side) if level.price <= intent.limit]
+    else:
+        levels = [level for level in prospect.available.bids(intent.side) if level.price >= intent.limit]
+    taken, terms = walk(levels, intent.contracts), prospect.market.terms
+    return (taken, terms.fees.charged(intent.action, taken)) if terms else ([], [])
+
+
 def _match(order: str, intent: Intent, prospect: Prospect) -> list[Event]:
     terms = prospect.market.terms
     if terms is None:
         return [Ended(order, prospect.market.untradable)]
     if problem := _rejection(intent, terms):
         return [Ended(order, problem)]
-    levels: list[Level]
-    if intent.action is Action.BUY:
-        levels = [level for level in prospect.available.asks(intent.side) if level.price <= intent.limit]
-    else:
-        levels = [level for level in prospect.available.bids(intent.side) if level.price >= intent.limit]
-    taken = walk(levels, intent.contracts)
-    fees = terms.fees.charged(intent.action, taken)
+    taken, fees = on_paper(intent, prospect)
     left = intent.contracts - depth(taken)
     return [
         Accepted(order),

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from uuid import uuid4
 
-from oddsmith.brokers.paper import PaperBroker
+from oddsmith.brokers.paper import PaperBroker, on_paper
 from oddsmith.brokers.protocol import Broker
 from oddsmith.decide.beliefs import is_recent
 from oddsmith.decide.checks import check, drawdown_breach
@@ -14,6 +14,7 @@ from oddsmith.decide.reconcile import reconcile
 from oddsmith.decide.situation import Family, Opinion, Prospect, Situation
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import venue_of
+from oddsmith.domain.money import total
 from oddsmith.domain.orders import Ended, Event, Fill, Intent, Target
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.positions import Mark
@@ -141,7 +142,7 @@ class Execution:
         with self._runtime.ledger.write() as writing:
             situation = self.situation(writing, snapshots)
             if not (refusal := check(intents, situation, equity)):
-                writing.append(*(Intended(fund, intent.market, order, intent) for order, intent in orders.items()))
+                writing.append(*(self._intended(*pair, situation) for pair in orders.items()))
         if refusal:
             self.refuse([refusal])
             return []
@@ -154,6 +155,10 @@ class Execution:
                 if fills:
                     self._mark(writing, snapshots)
         return fills
+
+    def _intended(self, order: str, intent: Intent, situation: Situation) -> Intended:
+        taken, fees = on_paper(intent, situation.prospects[intent.market]) if self._fund.mode == "live" else ([], [])
+        return Intended(self._booking.id, intent.market, order, intent, tuple(taken), total(fees))
 
     def _mark(self, writing: Writing, snapshots: Mapping[str, Snapshot]) -> None:
         after, positions = self.situation(writing, snapshots), writing.get(FUNDS, self._booking.id).portfolio.positions

@@ -28,7 +28,7 @@ from oddsmith.ledger.store import Writing
 from oddsmith.ledger.views import FUNDS, MARKETS, SEEN
 from oddsmith.venues.transport import ServiceError
 
-_PAUSES = (0.15, 0.35, 0.25, 0.75, 1.5, 3.0)  # the last repeats
+_PAUSES = (0.15, 0.35, 0.25, 0.75, 1.5, 3, 5, 8, 13)  # the last repeats
 _OVERLAP = timedelta(hours=1)  # of records read again, in case some were late
 _CASH_PATIENCE, _POSITION_PATIENCE = timedelta(seconds=5), timedelta(seconds=15)
 

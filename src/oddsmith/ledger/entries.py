@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from oddsmith.decide.standing import Score
 from oddsmith.domain.accounts import AccountVenue, Binding, Holding, VenueFill
+from oddsmith.domain.books import Level
 from oddsmith.domain.forecasts import Forecast, Rationale
+from oddsmith.domain.money import ZERO
 from oddsmith.domain.orders import Event, Intent, Target
 from oddsmith.domain.portfolio import Basket
 from oddsmith.domain.positions import Mark
@@ -144,6 +146,9 @@ class Intended(Fact, frozen=True):
     market: str
     order: str
     intent: Intent
+    # Of a live order: what paper would have given, on the book that it was checked on.
+    expected: tuple[Level, ...] = ()
+    expected_fee: Decimal = ZERO
 
 
 class Reported(Fact, frozen=True):
