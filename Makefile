@@ -3,7 +3,7 @@ BENCH ?= scan
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 
-.PHONY: demo test lint test-model bench study lock
+.PHONY: demo test lint test-model bench simulate study lock
 
 demo: .venv/installed  ## 30 simulated days
 	@$(BIN)/oddsmith run --sandbox --seed 1
@@ -23,6 +23,9 @@ test-model: .venv/installed-dev  ## needs llama.cpp's llama-server on PATH
 
 bench: .venv/installed-dev  ## one alone: make bench BENCH=scan
 	for each in $(BENCH); do $(BIN)/python -m benchmarks.$$each || exit; done
+
+simulate: .venv/installed-dev  ## faults and kills; one seed alone: make simulate HISTORIES="1 4711"
+	$(BIN)/python -m tests.simulation $(HISTORIES)
 
 study: .venv/installed-dev  ## the sandbox over many seeds
 	$(BIN)/python -m benchmarks.seeds

@@ -7,14 +7,13 @@ from email.utils import parsedate_to_datetime
 import httpx2
 import jsonschema
 import pytest
-import yaml
 
 from oddsmith.sandbox import keys
 from oddsmith.sandbox.app import application
 from oddsmith.sandbox.replies import name_of
 from oddsmith.sandbox.world import START
 from tests.builders import D
-from tests.captures import DATA, capture, needs_captures
+from tests.captures import kalshi_specification, needs_captures
 from tests.sandbox.test_exchange import WORLD, opened, wait_until
 
 CREATE = "/portfolio/events/orders"
@@ -121,11 +120,7 @@ def test_orders_cover_every_subaccount_and_move_to_the_archive_after_two_weeks()
 
 @needs_captures
 def test_kalshis_replies_fit_its_specification():
-    spec = yaml.load((DATA / "kalshi/spec/openapi-3.28.0.yaml").read_text(), yaml.CSafeLoader)
-    for name, schema in spec["components"]["schemas"].items():
-        removed = capture("kalshi/spec/fields-3.34.0.json").get(name, {}).get("removed_since_3.28", ())
-        if removed:
-            schema["required"] = [each for each in schema["required"] if each not in removed]
+    spec = kalshi_specification()
     exchange, market = opened()
     call = caller(exchange)
 

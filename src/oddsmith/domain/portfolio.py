@@ -58,7 +58,6 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     # What the venue last said, for an account
     shards: dict[int, Decimal] = {}
     venue_value: Decimal | None = None
-    changed_at: datetime | None = None  # when a fill or a payout was last booked
 
     @property
     def equity(self) -> Decimal:
@@ -98,7 +97,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             sold = min(contracts, held.contracts)
             if backing is HAND:
                 portfolio = self._with_position(market, replace(held, by_hand=max(ZERO, held.by_hand - sold)))
-            portfolio = portfolio.release(market, sold, sold * (ONE - price) - fee, at)
+            portfolio = portfolio.release(market, sold, sold * (ONE - price) - fee)
             contracts, fee, held = contracts - sold, ZERO, None
         if not contracts:
             return portfolio
@@ -117,9 +116,9 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             by_hand=contracts if backing is HAND else ZERO,
         )
         portfolio = portfolio._with_position(market, held.joined(bought) if held else bought)
-        return replace(portfolio, cash=portfolio.cash - cost, venue_value=None, changed_at=at)
+        return replace(portfolio, cash=portfolio.cash - cost, venue_value=None)
 
-    def release(self, market: str, contracts: Decimal, proceeds: Decimal, at: datetime) -> "Portfolio":
+    def release(self, market: str, contracts: Decimal, proceeds: Decimal) -> "Portfolio":
         """Give up contracts, sold or settled, along with their share of the cost."""
         held = self.positions[market]
         if contracts > held.contracts:
@@ -133,7 +132,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         else:
             del positions[market]
             runs |= {name: runs.get(name, 0) + 1 if profit < 0 else 0 for name in sorted(held.playbooks)}
-        changed = replace(self, cash=self.cash + proceeds, positions=positions, venue_value=None, changed_at=at)
+        changed = replace(self, cash=self.cash + proceeds, positions=positions, venue_value=None)
         return replace(changed, profits=added(self.profits, gains), losing_runs=runs)
 
     def transferred(self, amount: Decimal) -> "Portfolio":
@@ -159,7 +158,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             if holding and holding.contracts > kept:
                 price = round_down(min(ONE, holding.cost / holding.contracts), MICRO)
                 portfolio = portfolio.traded(market, holding.side, holding.contracts - kept, price, ZERO, HAND, at)
-        return replace(portfolio, cash=cash, changed_at=self.changed_at)
+        return replace(portfolio, cash=cash)
 
     def marked(self, marks: Mapping[str, Mark | None], at: datetime) -> "Portfolio":
         """Take new marks (None confirms the old one), then update the peak and the day's low."""

@@ -111,31 +111,25 @@ class AccountExecution(Execution):
 
     async def _refreshed(self, intents: Sequence[Intent]) -> dict[str, Snapshot] | None:
         """The account first and the books last, since prices age fastest."""
-        first = intents[0]
-        if not await self.reconcile():
-            return None
-        holding = self._mirror.statement.holdings.get(first.market) if self._mirror.statement else None
-        if first.action is Action.BUY and self._mirror.disturbed and not first.basket:
-            self.refuse(
-                [Refusal(first.market, Reason.ACCOUNT_CHANGED, "someone else changed the account after this was sized")]
-            )
-            return None
-        if (
-            first.action is Action.SELL
-            and self._account.trader
-            and (holding.available if holding else ZERO) < first.contracts
-        ):
-            self.refuse(
-                [
-                    Refusal(
-                        first.market, Reason.NOTHING_HELD, f"the venue has fewer than {plain(first.contracts)} to sell"
-                    )
-                ]
-            )
+        if not await self.reconcile() or self._refused(self._objection(intents[0])):
             return None
         read = await self._runtime.venues.snapshots(intent.market for intent in intents)
         self.refuse(failed := [each for each in read.values() if isinstance(each, Refusal)])
         return None if failed else {key: each for key, each in read.items() if isinstance(each, Snapshot)}
+
+    def _objection(self, intent: Intent) -> Refusal | None:
+        market, statement = intent.market, self._mirror.statement
+        if intent.action is Action.SELL:
+            holding = statement.holdings.get(market) if statement else None
+            if self._account.trader and (holding.available if holding else ZERO) < intent.contracts:
+                return Refusal(
+                    market, Reason.NOTHING_HELD, f"the venue has fewer than {plain(intent.contracts)} to sell"
+                )
+        elif self._portfolio().capital is None:
+            return Refusal(market, Reason.OUT_OF_STEP, "the account was only just read, and has yet to be valued")
+        elif self._mirror.disturbed and not intent.basket:
+            return Refusal(market, Reason.ACCOUNT_CHANGED, "someone else changed the account after this was sized")
+        return None
 
     async def _preview(self, intent: Intent) -> Refusal | None:
         buying, worth = intent.action is Action.BUY, intent.contracts * intent.limit

@@ -30,7 +30,7 @@ from oddsmith.venues.transport import ServiceError
 
 _PAUSES = (0.15, 0.35, 0.25, 0.75, 1.5, 3, 5, 8, 13)  # the last repeats
 _OVERLAP = timedelta(hours=1)  # of records read again, in case some were late
-_CASH_PATIENCE, _POSITION_PATIENCE = timedelta(seconds=5), timedelta(seconds=15)
+_GRACE = timedelta(seconds=30)  # beyond the lag, for a difference that changes while it is watched
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Mirror:
         """Read and book until the ledger equals the account and no order is in doubt, or say why that failed."""
         clock, hub, venue = self.runtime.clock, self.runtime.venues, self.account.binding.venue
         waited = self.problem is not None and self.problem.reason is not Reason.VENUE_UNAVAILABLE
-        give_up_at = clock.now() + (timedelta() if waited else self._lag + _POSITION_PATIENCE)
+        give_up_at = clock.now() + (timedelta() if waited else self._lag + _GRACE)
         for pause in chain(_PAUSES, repeat(_PAUSES[-1])):
             answered = False
             if not hub.resting(venue):
@@ -201,14 +201,13 @@ class Mirror:
     def _conclude(self, writing: Writing, statement: Statement) -> Refusal | None:
         portfolio = self._portfolio(writing)
         gap = recovery.gap(portfolio, statement)
-        lasted = self._has_lasted(gap, writing.now, _POSITION_PATIENCE if gap.holdings else _CASH_PATIENCE)
+        # Until it has outlasted the lag, a difference may be no more than one read trailing another.
+        lasted = self._has_lasted(gap, writing.now, self._lag)
         if doubt := unresolved(portfolio):
             return doubt
         dust = abs(gap.cash) < CENT
         explained = not gap.holdings and (dust or gap.cash == total(each.amount for each in statement.transfers))
-        # Soon after a fill, a difference is likelier to be a read that trails it than anything real.
-        calm = portfolio.changed_at is None or writing.now - portfolio.changed_at >= self._lag
-        if not (explained or (lasted and calm)):
+        if not (explained or lasted):
             markets = f" and in {', '.join(gap.holdings)}" if gap.holdings else ""
             return Refusal(
                 None, Reason.OUT_OF_STEP, f"the venue differs from the ledger by {dollars(gap.cash)}{markets}"

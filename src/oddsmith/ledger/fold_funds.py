@@ -67,7 +67,7 @@ def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portf
             confirmed = dict.fromkeys(market for market in portfolio.positions if venue_of(market) in fact.venues)
             return portfolio.marked(confirmed | fact.marks, at)
         case facts.Claimed():
-            return portfolio.release(fact.market, fact.contracts, fact.proceeds, at)
+            return portfolio.release(fact.market, fact.contracts, fact.proceeds)
         case facts.Traded(fill=fill):
             if fill.exposure is None or fill.fee is None:
                 raise ValueError("a trade needs a direction and a fee")

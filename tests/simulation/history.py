@@ -1,0 +1,165 @@
+"""One seeded history: an operator's forecasts, a faulty venue, and an engine that is killed and restarted."""
+
+import shutil
+import tempfile
+from collections import Counter
+from contextlib import closing, suppress
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from random import Random
+
+from oddsmith.config.home import Home
+from oddsmith.config.settings import load_settings
+from oddsmith.domain.forecasts import Estimate
+from oddsmith.engine.cycle import cycle
+from oddsmith.engine.forecasts import submit_own
+from oddsmith.ledger.database import Database
+from oddsmith.sandbox.exchange import RefusedError
+from tests.simulation.checker import problems
+from tests.simulation.rig import FAULTS, VENUES, Killed, Rig, creates, garbler
+
+ORDER_STEPS = 40  # from before its intent is committed until its fills are booked and marked
+_SETTINGS = """
+[funds.account]
+account = "{venue}"
+playbooks = {playbooks}
+fixed = {{ manual = {{ trust = 1, budget = 1 }} }}
+rest_minutes = {rest_minutes}
+limits = {{ market = 0.03, hourly = {hourly}, duplicate_minutes = {duplicate_minutes} }}
+"""
+
+
+class History:
+    def __init__(self, seed, folder):
+        self.random = random = Random(seed)
+        self.rig = rig = Rig(VENUES[seed % len(VENUES)], seed)
+        self.seen = Counter()  # what happened, to show what the histories cover
+        self.basket = rig.venue == "kalshi" and random.random() < 0.2
+        choices = {"rest_minutes": (0, 0, 0, 5), "hourly": (0.05, 0.2), "duplicate_minutes": (0, 30)}
+        chosen = {name: random.choice(values) for name, values in choices.items()}
+        self.home = Home(folder, simulated=True)
+        playbooks = ["manual", *["no-baskets"] * self.basket]
+        self.home.settings.write_text(_SETTINGS.format(venue=rig.venue, playbooks=playbooks, **chosen))
+        self.settings = load_settings(self.home.settings)
+        self.home.state.mkdir()
+        self.home.ledger.write_bytes(_empty_ledger())
+        self.database = Database(self.home.ledger, durable=False)
+        rig.exchange.names_orders, rig.exchange.locks_resting_cash = (random.random() < 0.6 for _ in range(2))
+        rig.garble = garbler(random)
+
+    def live(self):
+        rig, random, exchange = self.rig, self.random, self.rig.exchange
+        ours, theirs = rig.markets[: 1 if self.basket else random.choice((1, 1, 2))], rig.markets[-1]
+        self._quote(ours)
+        for market in ours:
+            self._forecast(market, random.choice(("0.8", "0.2")))
+        if random.random() < 0.3:
+            exchange.by_hand(theirs, random.choice(("bid", "ask")), 20)
+        rig.wait(minutes=1)
+        if random.random() < 0.5:
+            exchange.lag = {
+                read: random.choice((0, 0, 0.4, 3, 20)) for read in ("orders", "fills", "positions", "balance")
+            }
+            self.seen["lagging reads"] += any(exchange.lag.values())
+        for turn in range(random.choice((1, 2, 2))):
+            if turn and random.random() < 0.6:
+                self._forecast(ours[0], "0.5", ceiling=Decimal(0))
+            self._troubled_cycle()
+            rig.wait(seconds=random.choice((0, 0, 2, 20, 120)))
+            self._quote(ours)
+            self._meddle(theirs)
+        self._cycle()  # straight away, while the venue may still be catching up
+        rig.wait(**random.choice(({"minutes": 70}, {"minutes": 70}, {"days": 3})))
+        self._cycle()
+
+    def _quote(self, markets):
+        for market in markets:
+            touch, behind = self.random.choice((10, 35, 5000)), self.random.choice((9, 5000))
+            self.rig.quote(market, [("0.48", touch), ("0.47", behind)], [("0.50", touch), ("0.51", behind)])
+        for market in self.rig.legs if self.basket else ():
+            self.rig.quote(market, [("0.30", 60), ("0.29", 500)], [("0.31", 60), ("0.32", 500)])
+
+    def _forecast(self, market, probability, **more):
+        runtime = self._runtime()
+        runtime.run(submit_own(runtime, Estimate(market, Decimal(probability), **more), "", "account"))
+
+    def _troubled_cycle(self):
+        rig, random = self.rig, self.random
+        read_share = random.choice((0, 0, 0.03))
+
+        def fault(request):
+            if random.random() < (read_share if request.method == "GET" else 0.55):
+                self.seen[
+                    f"{'order' if creates(request) else 'other request'}: {(chosen := random.choice(FAULTS))}"
+                ] += 1
+                rig.late_by = random.uniform(0.1, 9)
+                return chosen
+            return None
+
+        def race(terms):
+            rig.exchange.fill_share = random.choice((1, 1, 1, Decimal("0.6"), Decimal("0.337"), 0))
+
+        rig.fault, rig.exchange.before_match = fault, race
+        rig.step = self._killer() if random.random() < 0.6 else rig.step
+        with suppress(Killed):
+            self._cycle()
+        rig.fault = rig.step = rig.exchange.before_match = lambda _: None
+        rig.exchange.fill_share = 1
+
+    def _killer(self):
+        """Kill so many steps into one of the orders, or now and then at any step of the cycle."""
+        orders = self.random.choice((0, 1, 1, 1, 2, 3 if self.basket else 1))
+        chosen = left = self.random.randrange(self.random.choice((8, ORDER_STEPS)) if orders else 150)
+        where = f"step {chosen:02} of an order" if orders else "a step of the cycle"
+
+        def step(name):
+            nonlocal orders, left
+            orders -= name == "before intent"
+            if orders <= 0 and (left := left - 1) < 0:
+                self.seen[f"killed at {where}"] += left == -1
+                raise Killed
+
+        return step
+
+    def _meddle(self, market):
+        """What the account's owner and other traders do between cycles."""
+        exchange, chance = self.rig.exchange, self.random.random()
+        for order in exchange.state.resting():
+            if self.random.random() < 0.5:
+                exchange.fill_resting(order, min(order.remaining, self.random.choice((3, 5000))))
+                self.seen["resting order filled later"] += 1
+        with suppress(RefusedError):
+            if chance < 0.12:
+                exchange.deposit(self.random.choice((250, -100)))
+                self.seen["deposit or withdrawal"] += 1
+            elif chance < 0.2:
+                exchange.by_hand(market, "ask" if exchange.positions().get(market, 0) < 0 else "bid", 7)
+                self.seen["trade by hand"] += 1
+
+    def _cycle(self):
+        with closing((runtime := self._runtime()).catalogs):
+            self.last = runtime.run(cycle(runtime, "monitor"))
+
+    def _runtime(self):
+        return self.rig.runtime(self.home, self.settings, database=self.database)
+
+
+def simulate(seed):
+    """What the checker finds wrong with this seed's history, and what the history covered."""
+    with tempfile.TemporaryDirectory() as folder, closing((history := History(seed, Path(folder))).database):
+        history.live()
+        orders = history.rig.orders
+        history.seen["orders at the venue"] = len(orders)
+        history.seen["partly filled"] = sum(0 < order.filled < order.contracts for order in orders)
+        history.seen["baskets"] = int(history.basket)
+        return list(problems(history, verifying=seed % 10 < 2)), history.seen
+
+
+@cache
+def _empty_ledger():
+    folder = Path(tempfile.mkdtemp())
+    Database(folder / "ledger.db").close()
+    content = (folder / "ledger.db").read_bytes()
+    shutil.rmtree(folder)
+    return content

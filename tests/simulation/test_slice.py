@@ -1,0 +1,17 @@
+"""A quick slice of `make simulate`."""
+
+import pytest
+
+from tests.simulation.bugs import BUGS
+from tests.simulation.history import simulate
+
+
+@pytest.mark.parametrize("first", range(0, 60, 10))
+def test_histories_with_faults_and_kills_end_exactly_right(first):
+    assert {seed: problems for seed in range(first, first + 10) if (problems := simulate(seed)[0])} == {}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(bug):
+    with BUGS[bug]:
+        assert any(simulate(seed)[0] for seed in range(100))
