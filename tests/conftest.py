@@ -14,6 +14,7 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 OWN_VARIABLES = ("ODDSMITH_", "LLM_", "KALSHI_", "POLYMARKET_", "TAVILY_", "TRADING_MODE", "EXCHANGE_ID")
+OWN_VARIABLES += ("TWITTERAPI_", "JUPITER_", "SOLANA_", "ASSIGNED_MARKETS", "AGENT_MEMORY_SCOPE")
 
 
 @pytest.fixture(autouse=True)

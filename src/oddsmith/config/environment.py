@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal, cast, get_args
 from urllib.parse import urlsplit
@@ -35,6 +36,7 @@ _OFFICIAL = {
     "POLYMARKET_US_GATEWAY_BASE_URL": ("https://gateway.polymarket.us",),
     "POLYMARKET_US_API_BASE_URL": ("https://api.polymarket.us",),
     "TAVILY_API_BASE_URL": ("https://api.tavily.com",),
+    "TWITTERAPI_BASE_URL": ("https://api.twitterapi.io",),
 }
 
 
@@ -47,11 +49,17 @@ class Environment:
     us_gateway_url: str
     us_api_url: str
     tavily_url: str
+    posts_url: str
     provider: Provider | None = None
     model: str | None = None
+    catalog_model: str | None = None
     model_url: str | None = None
     model_key: str = field(default="", repr=False)
     tavily_key: str | None = field(default=None, repr=False)
+    posts_key: str | None = field(default=None, repr=False)
+    decision_prompt: Path | None = None
+    memory_scope: str = ""
+    assigned_markets: str = ""
     live: bool = False
     keys: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the venues, by variable
 
@@ -83,23 +91,30 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")
     if "ODDSMITH_DATABASE_URL" in variables:
         raise InputError("ODDSMITH_DATABASE_URL is set, but this release keeps its ledger in SQLite only; unset it")
-    for name in ("LLM_API_KEY", "TAVILY_API_KEY", "KALSHI_API_KEY_ID", "POLYMARKET_KEY_ID"):
+    for name in ("LLM_API_KEY", "TAVILY_API_KEY", "TWITTERAPI_KEY", "KALSHI_API_KEY_ID", "POLYMARKET_KEY_ID"):
         if not ((key := variables.get(name, "")).isascii() and key.isprintable()):
             raise InputError(f"{name} holds a character that no key has; copy it again, without quotation marks")
-    kalshi, gamma, clob, data, us_gateway, us_api, tavily = (_official_url(name, variables) for name in _OFFICIAL)
+    prompt = variables.get("ODDSMITH_DECISION_PROMPT_PATH")
+    url = partial(_official_url, variables=variables)
     return Environment(
-        kalshi,
-        gamma,
-        clob,
-        data,
-        us_gateway,
-        us_api,
-        tavily,
+        kalshi_url=url("KALSHI_API_BASE_URL"),
+        gamma_url=url("POLYMARKET_GAMMA_API_BASE_URL"),
+        clob_url=url("POLYMARKET_CLOB_API_BASE_URL"),
+        data_url=url("POLYMARKET_DATA_API_BASE_URL"),
+        us_gateway_url=url("POLYMARKET_US_GATEWAY_BASE_URL"),
+        us_api_url=url("POLYMARKET_US_API_BASE_URL"),
+        tavily_url=url("TAVILY_API_BASE_URL"),
+        posts_url=url("TWITTERAPI_BASE_URL"),
         provider=_provider(variables),
         model=variables.get("LLM_MODEL"),
+        catalog_model=variables.get("LLM_CATALOG_MODEL"),
         model_url=variables.get("LLM_BASE_URL"),
         model_key=variables.get("LLM_API_KEY", ""),
         tavily_key=variables.get("TAVILY_API_KEY"),
+        posts_key=variables.get("TWITTERAPI_KEY"),
+        decision_prompt=Path(prompt).expanduser() if prompt else None,
+        memory_scope=variables.get("AGENT_MEMORY_SCOPE", ""),
+        assigned_markets=variables.get("ASSIGNED_MARKETS", ""),
         live=mode == "live",
         keys={name: variables[name] for names in KEY_VARIABLES.values() for name in names if name in variables},
     )

@@ -14,9 +14,11 @@ from msgspec.structs import replace
 from oddsmith.config.files import checked_name, convert, read_text, read_toml
 from oddsmith.decide.rules import Count, Rules
 from oddsmith.errors import InputError
-from oddsmith.research.job import Solo
+from oddsmith.research.job import Analyst, Solo
 
 SHIPPED = Path(__file__).parent.parent / "playbooks"
+ANALYST = "analyst"
+_NEED_A_MODEL = ("solo", "analyst")
 
 
 class Universe(Rules, frozen=True, kw_only=True):
@@ -47,14 +49,16 @@ class Exits(Rules, frozen=True, kw_only=True):
 
 
 class Spec(Rules, frozen=True, kw_only=True):
-    method: Literal["solo", "code", "baskets", "external"]
+    method: Literal["solo", "analyst", "code", "baskets", "external"]
     description: str = ""
     model: str | None = None  # in place of LLM_MODEL
+    catalog_model: str | None = None  # in place of LLM_CATALOG_MODEL
     function: str | None = None  # of a `code` playbook: `file.py:name` in its folder, or `module:name`
     full_trust: bool = False
     universe: Universe = Universe()
     exits: Exits = Exits()
     solo: Solo = Solo()
+    analyst: Analyst = Analyst()
 
     def __post_init__(self) -> None:
         if self.method == "code" and ":" not in (self.function or ""):
@@ -72,7 +76,7 @@ class Playbook:
 
     @property
     def idle(self) -> bool:
-        return self.spec.method == "solo" and not self.spec.model
+        return self.spec.method in _NEED_A_MODEL and not self.spec.model
 
     @cached_property
     def definition(self) -> str:
@@ -85,14 +89,15 @@ class Playbook:
     def version(self) -> str:
         return f"{self.name}@{hashlib.sha256(self.definition.encode()).hexdigest()[:12]}"
 
-    def with_model(self, model: str | None) -> "Playbook":
-        if self.spec.method != "solo":
+    def with_models(self, model: str | None, catalog_model: str | None) -> "Playbook":
+        if self.spec.method not in _NEED_A_MODEL:
             return self
-        return Playbook(self.name, self.folder, replace(self.spec, model=model), self.text)
+        cheaper = None if self.spec.method == "solo" else catalog_model
+        return Playbook(self.name, self.folder, replace(self.spec, model=model, catalog_model=cheaper), self.text)
 
 
-def load_playbook(name: str, own: Path) -> Playbook:
-    """A playbook in the `own` folder replaces a shipped one of its name."""
+def load_playbook(name: str, own: Path, prompt: Path | None = None) -> Playbook:
+    """A playbook in the `own` folder replaces a shipped one of its name, and `prompt` replaces its prompt.md."""
     folders = (own / checked_name("playbook", name), SHIPPED / name)
     folder = next((each for each in folders if each.is_dir()), None)
     if folder is None:
@@ -100,10 +105,13 @@ def load_playbook(name: str, own: Path) -> Playbook:
         raise InputError(f"there is no playbook {name} in {own} or built in; there are: {', '.join(known)}")
     path = folder / "playbook.toml"
     spec = convert(read_toml(path), Spec, path)
-    source = "prompt.md" if spec.method == "solo" else (spec.function or "").rpartition(":")[0]
-    text = read_text(folder / source).strip() if source.endswith((".md", ".py")) else ""
-    if spec.method == "solo" and not text:
-        raise InputError(f"{folder / source} is empty")
+    if spec.method in _NEED_A_MODEL:
+        source = prompt or folder / "prompt.md"
+        if not (text := read_text(source).strip()):
+            raise InputError(f"{source} is empty")
+    else:
+        module = (spec.function or "").rpartition(":")[0]
+        text = read_text(folder / module).strip() if module.endswith(".py") else ""
     return Playbook(name, folder, spec, text)
 
 

@@ -8,6 +8,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name, convert, read_toml
+from oddsmith.config.playbooks import ANALYST
 from oddsmith.decide.rules import (
     ACCOUNT_LIMITS,
     MOST_DOLLARS,
@@ -140,7 +141,7 @@ def _fund(name: str, table: object, path: Path | str) -> FundSettings:
         if "bankroll" in table:
             raise InputError(f"{path}: funds.{name}.bankroll: an account's money is whatever its venue reports")
         limits = ACCOUNT_LIMITS | given if isinstance(given := table.get("limits", {}), dict) else given
-        table = {"venues": [table["account"]], "playbooks": [MANUAL]} | table | {"limits": limits}
+        table = {"venues": [table["account"]], "playbooks": [ANALYST, MANUAL]} | table | {"limits": limits}
     # A listed `control` that names no playbooks must not turn into a second research fund.
     elif isinstance(table, dict) and (default := _default_funds().get(name)):
         table = {"playbooks": default.playbooks} | table

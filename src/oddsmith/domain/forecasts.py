@@ -22,6 +22,8 @@ class Rationale(Struct, frozen=True, omit_defaults=True):
     rule_quote: str = ""
     sources: tuple[Source, ...] = ()
     transcript: str = ""  # hash of the model's conversation
+    invalidation: str = ""  # what would show the thesis to be wrong
+    run: str = ""  # names the rounds that led to it
 
 
 class Estimate(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +37,7 @@ class Estimate(Struct, frozen=True, omit_defaults=True):
     stop: Decimal | None = None  # like `take_profit`, a price of the side held
     take_profit: Decimal | None = None
     unverified: str = ""  # why its sources cannot support a buy; it is still scored, and may still sell
+    may_buy: tuple[Side, ...] = tuple(Side)
 
     def __post_init__(self) -> None:
         require_between("probability", self.probability, 0, 1)
@@ -61,7 +64,7 @@ class Forecast(Struct, frozen=True):
     at: datetime
     touch: Touch | None
     funds: tuple[str, ...]  # the funds that may act on it
-    by_operator: bool = False
+    oversees: bool = False  # whether it has a say in positions that other playbooks bought
 
     @property
     def playbook(self) -> str:

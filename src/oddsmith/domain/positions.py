@@ -77,7 +77,7 @@ class Position(Struct, frozen=True, kw_only=True):
     def instructed(self, forecast: Forecast, equity: Decimal) -> "Position":
         """With a later forecast's ceiling and exit prices, if its maker has a say in this position."""
         estimate, touch = forecast.estimate, forecast.touch
-        if not (forecast.playbook in self.playbooks or forecast.by_operator or self.by_hand):
+        if not (forecast.playbook in self.playbooks or forecast.oversees or self.by_hand):
             return self
         ceilings = {name: dollars for name, dollars in self.ceilings.items() if name != forecast.playbook}
         if estimate.ceiling is not None:

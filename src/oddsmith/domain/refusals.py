@@ -24,6 +24,8 @@ class Reason(StrEnum):
     NO_MODEL = auto()
     RESEARCH_BUDGET = auto()
     FORECAST_FAILED = auto()
+    BAD_TARGET = auto()
+    PASSED = auto()
     UNVERIFIED_SOURCES = auto()
     # Sizing
     STALE_FORECAST = auto()

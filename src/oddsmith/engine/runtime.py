@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from oddsmith.clock import Clock
 from oddsmith.config.environment import Environment
 from oddsmith.config.home import Home
-from oddsmith.config.playbooks import Playbook, load_playbook
+from oddsmith.config.playbooks import ANALYST, Playbook, load_playbook
 from oddsmith.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -47,20 +47,31 @@ class Runtime:
         """Do the work on the clock's event loop, then close the connections that belong to that loop."""
 
         async def closing() -> T:
-            async with self._open:
+            try:
                 return await work
+            finally:
+                await self.disconnect()
 
-        try:
-            return self.clock.run(closing())
-        finally:
-            for name in ("client", "pages", "venues", "accounts", "mirrors"):
-                self.__dict__.pop(name, None)
+        return self.clock.run(closing())
+
+    async def disconnect(self) -> None:
+        for name in ("client", "pages", "venues", "accounts", "mirrors"):
+            self.__dict__.pop(name, None)
+        await self._open.aclose()
 
     def playbook(self, name: str) -> Playbook:
         if name not in self._playbooks:
-            playbook, default = load_playbook(name, self.home.playbooks), self.environment.model
-            model = self.model_for(name) if self.model_for else default and (playbook.spec.model or default)
-            self._playbooks[name] = playbook.with_model(model)
+            where = self.environment
+            playbook = load_playbook(name, self.home.playbooks, where.decision_prompt if name == ANALYST else None)
+            models: tuple[str | None, str | None]
+            if self.model_for:
+                models = self.model_for(name), playbook.spec.catalog_model and self.model_for(name)
+            else:
+                models = (
+                    where.model and (playbook.spec.model or where.model),
+                    playbook.spec.catalog_model or where.catalog_model,
+                )
+            self._playbooks[name] = playbook.with_models(*models)
         return self._playbooks[name]
 
     def lock(self, name: str, *, wait: bool = True) -> "AsyncFileLock":

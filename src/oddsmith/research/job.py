@@ -23,6 +23,42 @@ class Solo(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_tokens: Annotated[int, Meta(ge=64, le=64_000)] = 6000  # of each reply
 
 
+Calls = Annotated[int, Meta(ge=0, le=200)]
+Seconds = Annotated[float, Meta(ge=1, le=7200)]
+
+
+class ToolBudgets(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How often each tool may be called in one run."""
+
+    facets: Calls = 3
+    discover: Calls = 10
+    family: Calls = 6
+    markets: Calls = 10
+    history: Calls = 6
+    preview: Calls = 6
+    search: Calls = 8
+    read_page: Calls = 6
+    note: Calls = 5
+    believe: Calls = 8
+    plan_next: Calls = 2
+
+
+class Analyst(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How an agent works over a whole portfolio: the `[analyst]` table of a playbook."""
+
+    tools: ToolBudgets = ToolBudgets()
+    rounds: Calls = 14  # of tool calls, before it must answer
+    seconds: Seconds = 900.0
+    catalog_rounds: Calls = 5
+    catalog_seconds: Seconds = 180.0
+    repairs: Annotated[int, Meta(ge=0, le=3)] = 3
+    max_tokens: Annotated[int, Meta(ge=64, le=64_000)] = 8000
+    least_markets: Calls = 3  # whose rules it must have read, for a plan that changes nothing
+    least_searches: Calls = 1
+    pass_edge: Annotated[float, Meta(ge=0, le=1)] = 0.02  # at which a pass for "no edge" is sent back
+    any_page: bool = False  # whether it may read and cite addresses that it found by other means
+
+
 class Subject(Struct, frozen=True):
     market: Market
     touch: Touch | None

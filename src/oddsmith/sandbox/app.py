@@ -77,6 +77,7 @@ def variables(origin: str) -> dict[str, str]:
         "POLYMARKET_SECRET_KEY": keys.SECRET,
         "TAVILY_API_BASE_URL": f"{origin}/tavily",
         "TAVILY_API_KEY": "tvly-simulated",
+        "TWITTERAPI_BASE_URL": f"{origin}/posts",
         "LLM_PROVIDER": "openai-compatible",
         "LLM_BASE_URL": f"{origin}/v1",
         "LLM_MODEL": "sim-modest",
