@@ -1,5 +1,6 @@
 """From Kalshi's shapes to the engine's. Each of the venue's quirks is removed here."""
 
+import math
 import re
 from collections.abc import Container, Mapping
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from oddsmith.domain.fees import Fees
 from oddsmith.domain.markets import Band, Grid, Market, PricePoint, State, Status, Terms
 from oddsmith.domain.money import CENT, ONE, ZERO
 from oddsmith.venues.kalshi import wire
+from oddsmith.venues.ladders import NO_RUNG, Rung
 from oddsmith.venues.protocol import EventListing, Listing, Page, tag_list
 from oddsmith.venues.rows import decode_row
 
@@ -36,6 +38,7 @@ _CADENCES = {"15 min", "Hourly", "Daily", "Weekly", "Monthly"}
 _GAME_SECONDS = 4 * 3600
 _GAME = re.compile(r"\d\d[A-Z]{3}\d\d\d*[A-Z]{2,}")  # a date and the teams, shared by every series on one game
 _DIRECTIONS = {"greater": 1, "greater_or_equal": 1, "less": -1, "less_or_equal": -1}
+_NUMBER = re.compile(r"-?\$?\d[\d,]*(?:\.\d+)?")
 
 
 def fees(event: wire.Event[Any], series: wire.Series | None) -> Fees | None:
@@ -97,6 +100,7 @@ def market(
     elif not untradable:
         untradable = "it has no price grid" if charged else "its fee is of an unknown type, or could not be read"
     sources = event.settlement_sources or (series.settlement_sources if series else None) or ()
+    ladder, rung = _rung(row, listed)
     return Market(
         id=f"kalshi:{row.ticker}",
         event=listed.event,
@@ -108,6 +112,8 @@ def market(
         category=listed.category,
         underlying=listed.underlying,
         exclusive=listed.exclusive,
+        ladder=ladder,
+        rung=rung,
         shard=row.exchange_index or 0,
         state=current,
         closes_at=row.close_time,
@@ -126,14 +132,11 @@ def add_event(page: Page, event: wire.Event[wire.ListedMarket], series: wire.Ser
     price_bet, is_game = listed.category in _PRICE_CATEGORIES, listed.category == "Sports"
     for row in event.markets or ():
         settles_at = (row.expected_expiration_time or row.close_time).timestamp()
-        starts_at = ladder = rung = None
+        starts_at = None
         if is_game:
             ends_at = row.occurrence_datetime.timestamp() if row.occurrence_datetime else settles_at
             starts_at = min(ends_at, settles_at) - _GAME_SECONDS
-        if direction := _DIRECTIONS.get(row.strike_type or ""):
-            strike = row.floor_strike if direction > 0 else row.cap_strike
-            if strike is not None:
-                ladder, rung = f"{direction}{row.custom_strike or ''}", direction * strike
+        ladder, rung = _rung(row, listed)
         add(
             Listing(
                 f"kalshi:{row.ticker}",
@@ -177,6 +180,22 @@ def _event_listing(event: wire.Event[Any], series: wire.Series | None) -> EventL
         underlying=underlying,
         exclusive=bool(event.mutually_exclusive),
     )
+
+
+def _rung(row: wire.MarketBase, event: EventListing) -> Rung:
+    """Rungs share a direction, a subject, a deadline and all of their label but the threshold."""
+    direction = _DIRECTIONS.get(row.strike_type or "")
+    if direction is None or event.exclusive:
+        return NO_RUNG
+    strike, bound = (row.floor_strike, row.cap_strike) if direction > 0 else (row.cap_strike, row.floor_strike)
+    if strike is None or bound is not None or not math.isfinite(strike):
+        return NO_RUNG
+    label = row.yes_sub_title or ""
+    wording, numbers = _NUMBER.subn("#", label)
+    if numbers > 1:  # the others may be a year, or part of a name
+        wording = _NUMBER.sub(lambda found: "#" if float(re.sub("[$,]", "", found[0])) == strike else found[0], label)
+    subject = sorted(row.custom_strike.items()) if row.custom_strike else ""
+    return f"{direction}|{subject}|{wording}|{row.close_time.timestamp():.0f}", direction * strike
 
 
 def _question(title: str, label: str | None) -> str:

@@ -47,6 +47,10 @@ class MarketBase(Struct, kw_only=True, gc=False):
     market_type: str = "binary"
     settlement_bounds_type: str | None = None
     mve_collection_ticker: str | None = None
+    strike_type: str | None = None
+    floor_strike: float | None = None
+    cap_strike: float | None = None
+    custom_strike: dict[str, Any] | None = None
 
 
 class ListedMarket(MarketBase, kw_only=True, gc=False):
@@ -58,10 +62,6 @@ class ListedMarket(MarketBase, kw_only=True, gc=False):
     yes_ask_size_fp: Size | None = None
     volume_24h_fp: Amount | None = None
     occurrence_datetime: Moment | None = None
-    strike_type: str | None = None
-    floor_strike: float | None = None
-    cap_strike: float | None = None
-    custom_strike: dict[str, Any] | None = None
 
 
 class Outcome(Struct):

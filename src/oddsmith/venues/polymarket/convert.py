@@ -9,6 +9,7 @@ from oddsmith.domain.books import Book, Level
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.markets import Band, Grid, Market, State, Status, Terms
 from oddsmith.domain.money import ONE, ZERO, require_between
+from oddsmith.venues.ladders import NO_RUNG, Rung, is_plain
 from oddsmith.venues.polymarket import wire
 from oddsmith.venues.protocol import EventListing, Listing, tag_list
 
@@ -21,9 +22,9 @@ _CATEGORIES = ("sports", "crypto", "finance", "economy", "geopolitics", "politic
 _PLACEHOLDER = re.compile(r"Other|[A-Z][a-z]+ [A-Z]{1,2}")  # "Person X"
 _THRESHOLD = re.compile(
     r"\b(?:(?P<up>above|over|at least|more than|greater than|higher than)|below|under|at most|less than|fewer than)"
-    r" \$?(?P<number>\d[\d,]*(?:\.\d+)?)(?P<scale>[kmb]\b)?",
-    re.IGNORECASE,
+    r" \$?(?P<number>\d+(?:,\d{3})*+(?:\.\d+)?+)(?P<scale>[kmbKMB])?(?![\w/:-]|,\d)"
 )
+_PERIOD = re.compile(r"\bover (?:20\d\d\b|\d+ (?:hour|day|week|month|year|game))")  # "over" may mean "during"
 
 
 def token(row: wire.MarketBase) -> str:
@@ -75,6 +76,7 @@ def market(row: wire.Market, read_at: datetime) -> Market:
         untradable = "it has no tick size" if charged else "it charges a fee but gives no schedule"
     first, ends_at = wire.unpack(row.outcomes)[0], _moment(row.end_date or event.end_date)
     sources = (row.resolution_source or event.resolution_source or "").split()
+    ladder, rung = _rung(row, ends_at, exclusive=listed.exclusive or bool(row.neg_risk))
     return Market(
         id=f"polymarket:{row.id}",
         event=listed.event,
@@ -86,6 +88,8 @@ def market(row: wire.Market, read_at: datetime) -> Market:
         category=listed.category,
         underlying=listed.underlying,
         exclusive=bool(row.neg_risk),
+        ladder=ladder,
+        rung=rung,
         state=state(row),
         closes_at=ends_at,
         settles_at=ends_at,
@@ -116,12 +120,11 @@ def event_listing(event: wire.Event[Any], tags: list[wire.Tag] | None = None) ->
 
 def listing(row: wire.ListedMarket, event: wire.Event[Any], listed: EventListing) -> Listing:
     charged, ends_at, starts_at = fees(row), _moment(row.end_date or event.end_date), _moment(row.game_start_time)
-    question = _question(row)
-    ladder, rung = _rung(question)
+    ladder, rung = _rung(row, ends_at, exclusive=listed.exclusive or bool(row.neg_risk))
     return Listing(
         market=f"polymarket:{row.id}",
         event=listed.event,
-        question=question,
+        question=_question(row),
         open=_status(row) is Status.OPEN and not _unnamed(row, event),
         yes_bid=row.best_bid or None,
         yes_ask=row.best_ask if row.best_ask and row.best_ask < 1 else None,
@@ -155,13 +158,18 @@ def _unnamed(row: wire.MarketBase, event: wire.Event[Any]) -> bool:
     return bool(row.neg_risk_other or (event.neg_risk_augmented and _PLACEHOLDER.fullmatch(row.group_item_title or "")))
 
 
-def _rung(question: str) -> tuple[str | None, float | None]:
+def _rung(row: wire.MarketBase, ends_at: datetime | None, *, exclusive: bool) -> Rung:
     """Polymarket has no strike fields, so a ladder is the questions that differ only in one threshold."""
-    found = _THRESHOLD.search(question)
-    if found is None:
-        return None, None
+    question = row.question
+    thresholds = [] if exclusive else list(_THRESHOLD.finditer(question))
+    if len(thresholds) != 1 or not is_plain(question) or _PERIOD.search(question):
+        return NO_RUNG
+    if wire.unpack(row.outcomes)[0] != "Yes":
+        return NO_RUNG
+    [found] = thresholds
     number = float(found["number"].replace(",", "")) * 1000 ** " kmb".index((found["scale"] or " ").lower())
-    return question[: found.start("number")] + question[found.end() :], number if found["up"] else -number
+    wording = f"{question[: found.start('number')]}#{question[found.end() :]}"
+    return f"{wording}|{ends_at}", number if found["up"] else -number
 
 
 def _moment(text: str | None) -> datetime | None:

@@ -52,6 +52,7 @@ class MarketBase(Struct, kw_only=True, rename="camel"):
     accepting_orders: bool | None = None
     enable_order_book: bool | None = None
     uma_resolution_status: str | None = None
+    neg_risk: bool | None = None
     neg_risk_other: bool | None = None
     fees_enabled: bool | None = None
     fee_schedule: FeeSchedule | None = None
@@ -70,7 +71,6 @@ class Market(MarketBase, kw_only=True, rename="camel"):
     description: str | None = None
     resolution_source: str | None = None
     outcome_prices: Packed = None
-    neg_risk: bool | None = None
     order_price_min_tick_size: Decimal | None = None
     order_min_size: Decimal | None = None
     events: list[Event[Raw]] | None = None

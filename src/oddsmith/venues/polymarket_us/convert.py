@@ -10,6 +10,7 @@ from oddsmith.domain.fees import Fees
 from oddsmith.domain.markets import Band, Grid, Market, PricePoint, State, Status, Terms
 from oddsmith.domain.money import CENT, ONE, ZERO, round_down, round_up
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.venues.ladders import NO_RUNG, Rung, is_plain
 from oddsmith.venues.polymarket_us import wire
 from oddsmith.venues.protocol import EventListing, Listing, tag_list
 
@@ -19,7 +20,7 @@ _EVENT = re.compile(r"[^-]+-(?P<event>(?P<subject>.+?)-(?P<day>20\d\d-[01]\d-[0-
 _PRICE_CATEGORIES = {"crypto", "finance", "financials", "commodities"}
 _GAME_TYPES = {"moneyline", "spreads", "totals"}
 _GAME_LENGTH = timedelta(hours=6)  # play, and a margin for the result
-_THRESHOLD = re.compile(r"(?P<number>\d+(?:\.\d+)?)\+(?P<unit> \D+)?")  # "2.5+ Goals"
+_THRESHOLD = re.compile(r"(?P<number>\d+(?:\.\d+)?)\+(?P<unit> [^\d:]+)?")  # "2.5+ Goals"
 
 
 def fees(row: wire.MarketBase, fee_rate: Decimal | None) -> Fees:
@@ -69,6 +70,7 @@ def market(
         # Books reach further out than orders may.
         grid = Grid((Band(round_up(CENT, tick), round_down(ONE - CENT, tick), tick),))
         terms = Terms(grid, fees(row, fee_rate), read_at, row.minimum_trade_qty or ONE)
+    ladder, rung = _rung(row, ends_at)
     return Market(
         id=_id(row.slug),
         event=listed.event,
@@ -78,6 +80,8 @@ def market(
         rules="\n\n".join(filter(None, (row.description, row.rules_disclaimer))),
         category=listed.category,
         underlying=listed.underlying,
+        ladder=ladder,
+        rung=rung,
         state=state(row, settlement),
         closes_at=ends_at,
         settles_at=ends_at,
@@ -108,7 +112,8 @@ def event_listing(row: wire.MarketBase) -> EventListing:
 
 def listing(row: wire.ListedMarket, listed: EventListing, fee_rate: Decimal | None) -> Listing:
     bid, ask = (quote.value if quote else 0 for quote in (row.best_bid_quote, row.best_ask_quote))
-    ends_at, tradable, threshold = _ends_at(row), not _unsupported(row), _THRESHOLD.fullmatch(_label(row))
+    ends_at, tradable = _ends_at(row), not _unsupported(row)
+    ladder, rung = _rung(row, ends_at)
     starts_at = None
     if _is_game(row):
         # A game with no start time may be under way.
@@ -127,8 +132,8 @@ def listing(row: wire.ListedMarket, listed: EventListing, fee_rate: Decimal | No
         settles_at=ends_at.timestamp() if ends_at else None,
         starts_at=starts_at,
         price_bet=row.asset_price_terms is not None or _category(row) in _PRICE_CATEGORIES,
-        ladder=row.question + (threshold["unit"] or "") if threshold else None,
-        rung=float(threshold["number"]) if threshold else None,
+        ladder=ladder,
+        rung=rung,
     )
 
 
@@ -173,6 +178,14 @@ def _label(row: wire.MarketBase) -> str:
 
 def _question(row: wire.MarketBase) -> str:
     return f"{row.question} [{label}]" if (label := _label(row)) else row.question
+
+
+def _rung(row: wire.MarketBase, ends_at: datetime | None) -> Rung:
+    """A long side that is called anything but Yes ends the label, and so makes it no threshold."""
+    found = _THRESHOLD.fullmatch(_label(row))
+    if found is None or not is_plain(_question(row)):
+        return NO_RUNG
+    return f"{row.slug.partition('-')[0]}|{row.question}|{found['unit'] or ''}|{ends_at}", float(found["number"])
 
 
 def _is_game(row: wire.MarketBase) -> bool:
