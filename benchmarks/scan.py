@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -11,6 +10,7 @@ from statistics import median
 from urllib.request import ProxyHandler, build_opener
 
 from benchmarks.processes import ODDSMITH, measure
+from benchmarks.venue import serving
 
 SETTINGS = '[funds.research]\nvenues = ["kalshi"]\n[funds.control]\nvenues = ["kalshi"]\n'
 PEER = "Kalshi SDK, listing only"
@@ -42,15 +42,10 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=1)
     options, rounds = parser.parse_args(), defaultdict(list)
-    server = [sys.executable, "-m", "benchmarks.venue", str(options.markets), str(options.seed)]
-    with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as venue:
-        try:
-            origin = venue.stdout.readline().strip()
-            for _ in range(options.rounds):
-                for name, result in one_round(origin, options.markets).items():
-                    rounds[name].append(result)
-        finally:
-            venue.terminate()
+    with serving(options.markets, options.seed) as origin:
+        for _ in range(options.rounds):
+            for name, result in one_round(origin, options.markets).items():
+                rounds[name].append(result)
 
     print(f"{options.markets:,} markets, median of {options.rounds} interleaved rounds")
     print(f"{'':26}{'CPU s':>8}{'wall s':>8}{'peak MiB':>10}{'requests':>10}{'MB read':>9}")

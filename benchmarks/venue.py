@@ -1,13 +1,16 @@
 """A synthetic Kalshi of any size on loopback, with pages rendered ahead so that serving them costs little.
 
 Rows have every field of the real ones and are about as long. The mix follows Kalshi's: 8.4 markets an event, half of
-them sports, and nearly two thirds quoted on both sides.
+them sports, and nearly two thirds quoted on both sides. Words follow Zipf's law.
 """
 
 import json
+import subprocess
 import sys
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import accumulate
 from random import Random
 from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
@@ -23,6 +26,7 @@ class Venue:
         self.words = [
             "".join(self.random.choices("etaoinshrdlucmfw", k=self.random.randint(2, 9))) for _ in range(9000)
         ]
+        self.weights = list(accumulate(1 / rank for rank in range(1, len(self.words) + 1)))
         self.series = {f"KXS{number}": self._series(f"KXS{number}") for number in range(SERIES)}
         self.events, self.markets, self.pages, page = {}, {}, [], []
         while len(self.markets) < size:
@@ -51,7 +55,7 @@ class Venue:
         return None
 
     def _text(self, words):
-        return " ".join(self.random.choices(self.words, k=words))
+        return " ".join(self.random.choices(self.words, cum_weights=self.weights, k=words))
 
     def _series(self, ticker):
         [category] = self.random.choices(list(CATEGORIES), list(CATEGORIES.values()))
@@ -93,7 +97,10 @@ class Venue:
         random, spread = self.random, self.random.choice((1, 1, 2, 3, 5, 8, 15, 40))
         bid = max(0, min(99 - spread, round(100 * chance - spread / 2)))
         dollars = {"yes_bid": bid, "yes_ask": bid + spread, "no_bid": 100 - bid - spread, "no_ask": 100 - bid}
-        dollars |= dict.fromkeys(("last_price", "previous_price", "previous_yes_bid", "previous_yes_ask"), bid)
+        before = max(0, min(99 - spread, bid + round(random.gauss(0, 3))))
+        dollars |= {"last_price": bid, "previous_price": before}
+        dollars |= {"previous_yes_bid": before, "previous_yes_ask": before + spread}
+        label = f"Above {place + 0.5} points" if shape == "greater" else self._text(3)
         counts = ("yes_bid_size", "yes_ask_size", "volume", "volume_24h", "open_interest")
         strikes = {
             "between": {"floor_strike": 10 * place, "cap_strike": 10 * place + 9.99},
@@ -107,7 +114,7 @@ class Venue:
             "market_type": "binary",
             "status": "active",
             "title": self._text(8),
-            **dict.fromkeys(("yes_sub_title", "no_sub_title"), self._text(3)),
+            **dict.fromkeys(("yes_sub_title", "no_sub_title"), label),
             **dict.fromkeys(times, f"{ends:%Y-%m-%dT%H:%M:%SZ}"),
             **dict.fromkeys(("created_time", "updated_time", "open_time"), f"{self.now:%Y-%m-%dT%H:%M:%S}.392183Z"),
             **{f"{name}_dollars": f"{cents / 100:.4f}" for name, cents in dollars.items()},
@@ -140,6 +147,17 @@ def _book(row):
 
 def _encode(document):
     return json.dumps(document, separators=(",", ":")).encode()
+
+
+@contextmanager
+def serving(size, seed):
+    """The origin of a venue in a process of its own."""
+    command = [sys.executable, "-m", "benchmarks.venue", str(size), str(seed)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as venue:
+        try:
+            yield venue.stdout.readline().strip()
+        finally:
+            venue.terminate()
 
 
 def serve(size, seed):

@@ -81,12 +81,10 @@ def test_search_and_filters_work_on_the_stored_catalog(oddsmith, stage):
     oddsmith("scan")
     stage.requests.clear()
     assert found(oddsmith, "--stored", "--search", "oslo RAIN") == [rain]
-    assert found(oddsmith, "--stored", "--search", "%") == [rate]
+    assert found(oddsmith, "--stored", "--search", "5%") == [rate]
     assert found(oddsmith, "--stored", "--search", "' OR 1=1 --") == []
     assert (
-        found(oddsmith, "--stored", "--category", "snow and rain")
-        == found(oddsmith, "--stored", "--max-days", 6)
-        == [rain]
+        found(oddsmith, "--stored", "--tag", "snow and rain") == found(oddsmith, "--stored", "--max-days", 6) == [rain]
     )
     assert all("books" in path or "markets/keyset" in path for _, path, _ in stage.requests)
 
@@ -160,3 +158,32 @@ def test_venue_text_stays_text_on_the_terminal(oddsmith, stage):
         out = oddsmith.text(*command).out
         assert "[/bold] [link=x]" in out
         assert not set(out) & set("\x1b\x07\u202e")
+
+
+def test_sorted_pages_go_on_past_books_that_failed(oddsmith, stage):
+    markets = [stage.polymarket(number, volume24hr=100 * number) for number in range(6, 0, -1)]
+    stage.quote(markets.pop(1), "0.48", [("0.5", 1)])
+    first = oddsmith("scan", "--sort", "Volume", "--limit", 3, "--facets")
+    assert [each["market"] for each in first["candidates"]] == markets[:3]
+    assert (first["matches"], first["next_offset"], first["facets"]["venues"]) == (6, 4, {"polymarket": 6})
+    second = oddsmith("scan", "--stored", "--sort", "volume", "--limit", 2, "--offset", 4)
+    assert ([each["market"] for each in second["candidates"]], second["next_offset"]) == (markets[3:], None)
+    assert found(oddsmith, "--stored", "--max-volume", 150, "--max-spread", "2%") == markets[-1:]
+    text = oddsmith.text("scan", "--stored", "--limit", 1, "--facets").out
+    assert "--offset 1" in text
+    assert "polymarket (6)" in text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--min-price", "40"], "--min-price must be a number from 0 to 1"),
+        (["--min-volume", "nan"], "--min-volume must be a number"),
+        (["--min-days", "9", "--max-days", "2"], "--min-days (9) is above --max-days (2)"),
+        (["--sort", "price"], "--sort must be one of relevance, volume"),
+        (["--search", "x" * 301], "--search must be at most 300 characters"),
+    ],
+)
+def test_a_bad_filter_is_refused_before_any_request(oddsmith, stage, options, message):
+    result = oddsmith.text("scan", *options)
+    assert (result.code, message in result.err, stage.requests) == (2, True, [])

@@ -1,13 +1,13 @@
 """What the markets of one event say about each other. These are leads from listed quotes, not trades."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
 from msgspec import Struct
 
 from oddsmith.catalog.store import Catalog
-from oddsmith.venues.protocol import Listing
+from oddsmith.venues.protocol import EventListing, Listing
 
 _QUOTED_RUNG = "open AND ladder IS NOT NULL"
 _BASKET_MARGIN = "yes_bid - fee_rate * yes_bid * (1 - yes_bid)"
@@ -19,6 +19,7 @@ class Family(Struct, frozen=True):
     markets: int
     exclusive: bool
     bids: float  # the sum of its YES bids; above 1 in an exclusive event, the prices cannot all be right
+    asks: float | None  # None unless every market has one
 
 
 class Contradiction(Struct, frozen=True):
@@ -32,24 +33,33 @@ class Contradiction(Struct, frozen=True):
 
 def families(catalog: Catalog, events: Iterable[str]) -> list[Family]:
     """Those of the events that have several open markets."""
-    found = []
     listings = sorted((listing for listing in catalog.of_events(events) if listing.open), key=attrgetter("event"))
-    for event, members in groupby(listings, attrgetter("event")):
-        bids, listed = [listing.yes_bid or 0.0 for listing in members], catalog.events[event]
-        if len(bids) > 1:
-            found.append(Family(event, listed.title, len(bids), bool(listed.exclusive), round(sum(bids), 6)))
-    return found
+    found = (summed(catalog.events[event], list(members)) for event, members in groupby(listings, attrgetter("event")))
+    return [family for family in found if family.markets > 1]
 
 
-def contradictions(catalog: Catalog) -> list[Contradiction]:
+def summed(event: EventListing, members: Sequence[Listing]) -> Family:
+    asks = [listing.yes_ask for listing in members if listing.yes_ask]
+    return Family(
+        event=event.event,
+        title=event.title,
+        markets=len(members),
+        exclusive=bool(event.exclusive),
+        bids=round(sum(listing.yes_bid or 0.0 for listing in members), 6),
+        asks=round(sum(asks), 6) if asks and len(asks) == len(members) else None,
+    )
+
+
+def contradictions(catalog: Catalog, event: str | None = None) -> list[Contradiction]:
     """The worst pair of each ladder that contradicts itself, worst first."""
-    sql = f"SELECT event, ladder, rung, market, yes_bid, yes_ask FROM markets WHERE {_QUOTED_RUNG} ORDER BY 1, 2, 3"
+    where = _QUOTED_RUNG if event is None else f"event = :event AND {_QUOTED_RUNG}"
+    sql = f"SELECT event, ladder, rung, market, yes_bid, yes_ask FROM markets WHERE {where} ORDER BY 1, 2, 3"
     found = []
-    for (event, _), rungs in groupby(catalog.query(sql), lambda row: row[:2]):
-        cheapest, worst = (1.0, "", 0.0), Contradiction(event, "", "", 0.0)
+    for (name, _), rungs in groupby(catalog.query(sql, {"event": event}), lambda row: row[:2]):
+        cheapest, worst = (1.0, "", 0.0), Contradiction(name, "", "", 0.0)
         for _, _, rung, market, bid, ask in rungs:
             if bid and bid - cheapest[0] > worst.gap + 1e-9 and rung > cheapest[2]:
-                worst = Contradiction(event, cheapest[1], market, round(bid - cheapest[0], 6))
+                worst = Contradiction(name, cheapest[1], market, round(bid - cheapest[0], 6))
             if ask and ask < cheapest[0]:
                 cheapest = (ask, market, rung)
         if worst.gap:

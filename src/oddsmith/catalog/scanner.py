@@ -1,13 +1,12 @@
 """Which markets are worth a look: tradable ones that settle soon and that few people watch."""
 
-import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, groupby, islice, zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from oddsmith.catalog.store import Catalog
 from oddsmith.decide.rules import ScanRules
@@ -17,16 +16,19 @@ from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.venues.hub import Venues
 from oddsmith.venues.protocol import Listing
 
+T = TypeVar("T")
+
 PASSED = "passed"
 _BOOK_ROUNDS = 6
 _BOOKS_A_ROUND = 100
 _SINGLE_BOOKS = 120  # about a minute, on a venue that sends them one by one
 
 # Written once, in SQL, and applied both to a listing's quotes and to the real book. The margins absorb float error.
+DEPTH = "min(yes_ask * ask_size, (1 - yes_bid) * bid_size)"
 _BOOK_TESTS = f"""
     WHEN yes_bid IS NULL OR yes_ask IS NULL OR yes_bid >= yes_ask THEN '{Reason.NO_TWO_SIDED_BOOK}'
     WHEN yes_ask - yes_bid > :max_spread + 1e-9 THEN '{Reason.WIDE_SPREAD}'
-    WHEN min(yes_ask * ask_size, (1 - yes_bid) * bid_size) < :touch_dollars - 1e-9 THEN '{Reason.THIN_TOUCH}'
+    WHEN {DEPTH} < :touch_dollars - 1e-9 THEN '{Reason.THIN_TOUCH}'
 """
 _VERDICT = f"""CASE
     WHEN NOT open THEN '{Reason.NOT_OPEN}'
@@ -36,13 +38,9 @@ _VERDICT = f"""CASE
     WHEN starts_at <= :now AND NOT :in_play THEN '{Reason.IN_PLAY}'
     ELSE '{PASSED}'
 END"""
-
-
-@dataclass(frozen=True)
-class Search:
-    words: Sequence[str] = ()  # all must appear in the market's id or question, or its event's title
-    category: str | None = None  # or tag
-    max_days: float | None = None
+PASSES = f"{_VERDICT} = '{PASSED}'"
+SCORE = "1 / (1 + log10(1 + volume_24h / :attention_volume)) / max((settles_at - :now) / 86400.0, :least_days)"
+_SETTINGS = ("max_spread", "touch_dollars", "price_bets", "in_play", "attention_volume", "least_days")
 
 
 class Ranked(NamedTuple):
@@ -65,12 +63,7 @@ class Scanner:
         self.catalogs = catalogs
         self._rules = rules
         self._now = now.timestamp()
-        self._values: dict[str, Any] = {
-            "now": self._now,
-            "earliest": self._now + 3600 * rules.window_hours[0],
-            "latest": self._now + 3600 * rules.window_hours[-1],
-            **{name: getattr(rules, name) for name in ("max_spread", "touch_dollars", "price_bets", "in_play")},
-        }
+        self._values = sql_values(rules, now)
 
     def funnels(self) -> dict[str, dict[str, int]]:
         """For each venue, its markets counted by the first test that they fail."""
@@ -85,17 +78,14 @@ class Scanner:
         rows = (row for catalog in self.catalogs for row in catalog.query(sql, {**self._values, "market": market}))
         return next((str(row[0]) for row in rows), None)
 
-    def ranked(self, search: Search | None = None) -> list[Ranked]:
+    def ranked(self) -> list[Ranked]:
         """Every market that passes on its listing, best first."""
-        where, values = _narrowed(search or Search(), self._now)
-        rules, edges, found = self._rules, self._rules.window_hours[1:-1], []
+        sql, found = f"SELECT {SCORE}, * FROM markets WHERE {PASSES}", []
         for catalog in self.catalogs:
-            for listing in catalog.listings(f"{_VERDICT} = '{PASSED}' {where}", self._values | values):
+            for row in catalog.query(sql, self._values):
+                listing = Listing._make(row[1:])
                 days = ((listing.settles_at or 0) - self._now) / 86400
-                attention = 1 / (1 + math.log10(1 + listing.volume_24h / rules.attention_volume))
-                found.append(
-                    Ranked(attention / max(days, rules.least_days), bisect_left(edges, days * 24), days, listing)
-                )
+                found.append(Ranked(row[0], window_of(days, self._rules), days, listing))
         found.sort(key=lambda each: -each.score)
         return found
 
@@ -153,6 +143,26 @@ class Scanner:
         return str(self.catalogs[0].query(sql, self._values | best)[0][0])
 
 
+def sql_values(rules: ScanRules, now: datetime) -> dict[str, Any]:
+    """What `PASSES` and `SCORE` take."""
+    at = now.timestamp()
+    horizon = {"now": at, "earliest": at + 3600 * rules.window_hours[0], "latest": at + 3600 * rules.window_hours[-1]}
+    return horizon | {name: getattr(rules, name) for name in _SETTINGS}
+
+
+def window_of(days: float, rules: ScanRules) -> int:
+    return bisect_left(rules.window_hours, days * 24, 1, len(rules.window_hours) - 1) - 1
+
+
+def window_name(window: int, rules: ScanRules) -> str:
+    start, end = rules.window_hours[window : window + 2]
+    return f"{start:g}-{end:g} h" if end <= 24 else f"{start / 24:.3g}-{end / 24:.3g} d"
+
+
+def in_turns(windows: Mapping[int, Sequence[T]]) -> Iterator[T]:
+    return filter(None, chain.from_iterable(zip_longest(*(windows[window] for window in sorted(windows)))))
+
+
 def across_windows(ranked: Iterable[Ranked], per_event: int) -> Iterator[Ranked]:
     """Take turns among the horizon windows, and put an event's markets beyond `per_event` last.
 
@@ -163,8 +173,7 @@ def across_windows(ranked: Iterable[Ranked], per_event: int) -> Iterator[Ranked]
     for each in ranked:
         counts[each.listing.event] += 1
         (windows[each.window] if counts[each.listing.event] <= per_event else overflow).append(each)
-    turns = zip_longest(*(windows[window] for window in sorted(windows)))
-    return chain(filter(None, chain.from_iterable(turns)), overflow)
+    return chain(in_turns(windows), overflow)
 
 
 def _first(ranked: Iterable[Ranked], wanted: int, per_event: int | None) -> list[Ranked]:
@@ -172,19 +181,3 @@ def _first(ranked: Iterable[Ranked], wanted: int, per_event: int | None) -> list
         return list(islice(ranked, wanted))
     events = islice(groupby(ranked, key=lambda each: each.listing.event), wanted)
     return [each for _, markets in events for each in islice(markets, per_event)]
-
-
-def _narrowed(search: Search, now: float) -> tuple[str, dict[str, Any]]:
-    tests, values = [], dict[str, Any]()
-    for number, word in enumerate(search.words):
-        values[f"word{number}"] = word
-        has = f"instr(lower({{}}), lower(:word{number}))"
-        in_title = f"event IN (SELECT event FROM events WHERE {has.format('title')})"
-        tests.append(f"({has.format('question')} OR {has.format('market')} OR {in_title})")
-    if search.category:
-        values["tag"] = f"|{search.category.lower()}|"
-        tests.append("event IN (SELECT event FROM events WHERE instr(tags, :tag))")
-    if search.max_days is not None:
-        values["by"] = now + 86400 * search.max_days
-        tests.append("settles_at <= :by")
-    return "".join(f" AND {test}" for test in tests), values

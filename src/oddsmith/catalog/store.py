@@ -5,13 +5,16 @@ the last catalog whole when it fails. The file is only a cache: deleting it lose
 """
 
 import json
+import math
 import sqlite3
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from filelock import AsyncFileLock
 
@@ -19,34 +22,58 @@ from oddsmith.errors import OddsmithError
 from oddsmith.venues.protocol import VENUES, EventListing, Listing, VenueReader
 from oddsmith.venues.transport import ServiceError
 
+if TYPE_CHECKING:
+    from oddsmith.catalog.index import Index
+
 _FORMAT = 1
-_SCHEMA = f"""
-    PRAGMA page_size = 32768;
-    PRAGMA journal_mode = OFF;
-    CREATE TABLE events ({", ".join(EventListing._fields)});
-    CREATE TABLE markets ({", ".join(Listing._fields)});
-    CREATE TABLE sweep (at, markets, malformed);
-"""
+_TABLES = (
+    f"CREATE TABLE events ({', '.join(EventListing._fields)})",
+    f"CREATE TABLE markets ({', '.join(Listing._fields)})",
+    "CREATE TABLE sweep (id, at, markets, malformed)",
+)
+SCRATCH = "PRAGMA page_size = 32768; PRAGMA journal_mode = OFF;"  # for a file that is renamed into place when whole
 
 
-class Catalog:
-    def __init__(self, venue: str, path: Path) -> None:
-        self.venue = venue
-        self._path = path
-        self._connection = sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)
-        at, markets, malformed = self.query("SELECT * FROM sweep")[0]
-        self.swept_at = datetime.fromisoformat(at)
-        self.markets: int = markets
-        self.malformed: int = malformed
+class Snapshot:
+    """A file that is only ever replaced whole. It reads as it did when opened, for as long as it is held."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            uri = f"{path.resolve().as_uri()}?immutable=1&mode=ro"
+            self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        except sqlite3.OperationalError as error:
+            raise OddsmithError(f"cannot read {path}: {error}") from error
+        self.close = weakref.finalize(self, self._connection.close)
 
     def query(self, sql: str, values: Mapping[str, Any] | None = None) -> list[Any]:
         try:
             return self._connection.execute(sql, values or {}).fetchall()
         except sqlite3.DatabaseError as error:
-            raise OddsmithError(f"cannot read {self._path}: {error}; `oddsmith scan` writes it anew") from error
+            raise OddsmithError(f"cannot read {self.path}: {error}; `oddsmith scan` writes it anew") from error
+
+
+class Catalog(Snapshot):
+    def __init__(self, venue: str, path: Path) -> None:
+        super().__init__(path)
+        if tuple(sql for (sql,) in self.query("SELECT sql FROM sqlite_master")) != _TABLES:
+            raise OddsmithError(f"{path} has other columns")
+        if not self.query("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')")[0][0]:
+            self._connection.create_function("log10", 1, math.log10, deterministic=True)
+        sweep, at, markets, malformed = self.query("SELECT * FROM sweep")[0]
+        self.venue = venue
+        self.sweep: str = sweep  # no two files share it
+        self.swept_at = datetime.fromisoformat(at)
+        self.markets: int = markets
+        self.malformed: int = malformed
 
     def listings(self, where: str, values: Mapping[str, Any] | None = None) -> list[Listing]:
         return list(map(Listing._make, self.query(f"SELECT * FROM markets WHERE {where}", values)))
+
+    def at_rows(self, rows: Iterable[int]) -> dict[int, Listing]:
+        """Rows are numbered from 1, in the order in which the venue listed them."""
+        sql = "SELECT rowid, * FROM markets WHERE rowid IN (SELECT value FROM json_each(:rows))"
+        return {row[0]: Listing._make(row[1:]) for row in self.query(sql, {"rows": json.dumps(list(rows))})}
 
     def of_events(self, events: Iterable[str]) -> list[Listing]:
         wanted = list(events)
@@ -57,8 +84,16 @@ class Catalog:
     def events(self) -> dict[str, EventListing]:
         return {row[0]: EventListing._make(row) for row in self.query("SELECT * FROM events")}
 
-    def close(self) -> None:
-        self._connection.close()
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """How many open markets each event has."""
+        return dict(self.query("SELECT event, count(*) FROM markets WHERE open GROUP BY event"))
+
+    @cached_property
+    def index(self) -> "Index":
+        from oddsmith.catalog.index import index_of  # a plain scan loads neither it nor numpy
+
+        return index_of(self)
 
 
 class Catalogs:
@@ -67,12 +102,13 @@ class Catalogs:
         self._open: dict[str, Catalog] = {}
 
     def stored(self, venues: Iterable[str] = VENUES) -> list[Catalog]:
-        """The catalogs that exist, however old."""
+        """The newest catalogs that exist, however old. One that is damaged or has other columns is as good as none."""
         found = []
         for venue in venues:
-            if venue not in self._open and self._path(venue).exists():
-                with suppress(OddsmithError):  # a damaged one is as good as none
-                    self._open[venue] = Catalog(venue, self._path(venue))
+            with suppress(OddsmithError):
+                newest = Catalog(venue, self._path(venue))
+                if venue not in self._open or self._open[venue].sweep != newest.sweep:
+                    self._open[venue] = newest
             if venue in self._open:
                 found.append(self._open[venue])
         return found
@@ -106,7 +142,7 @@ class Catalogs:
 async def _write(
     connection: sqlite3.Connection, reader: VenueReader, now: datetime, progress: Callable[[int], None]
 ) -> None:
-    connection.executescript(_SCHEMA)
+    connection.executescript(SCRATCH + ";".join(_TABLES))
     seen: set[str] = set()
     markets = malformed = 0
     async for page in reader.catalog():
@@ -120,5 +156,5 @@ async def _write(
         progress(markets)
     if not markets and (malformed or seen):
         raise ServiceError(f"{reader.name} has changed shape: none of the markets that it lists can be read")
-    connection.execute("INSERT INTO sweep VALUES (?, ?, ?)", (now.isoformat(), markets, malformed))
+    connection.execute("INSERT INTO sweep VALUES (?, ?, ?, ?)", (uuid4().hex, now.isoformat(), markets, malformed))
     connection.commit()

@@ -1,7 +1,7 @@
 """Catalogs and scans as text."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from oddsmith.cli.output import Screen
@@ -9,9 +9,17 @@ from oddsmith.domain.money import plain
 from oddsmith.domain.refusals import Reason
 
 if TYPE_CHECKING:
-    from oddsmith.reports.scan import Scan
+    from oddsmith.catalog.search import Facets
+    from oddsmith.reports.scan import CandidateRow, Scan
 
 _LEADS = 8
+_FIGURES = {  # by heading, which is also the name of a sort
+    "days": ("days", ".1f"),
+    "volume": ("volume_24h", ",.0f"),
+    "movement": ("movement", "+.3f"),
+    "depth": ("depth", ",.0f"),
+    "interest": ("open_interest", ",.0f"),
+}
 
 
 def show_catalogs(screen: Screen, catalogs: Mapping[str, Mapping[str, int]]) -> None:
@@ -24,7 +32,7 @@ def show_catalogs(screen: Screen, catalogs: Mapping[str, Mapping[str, int]]) -> 
     )
 
 
-def show_scan(screen: Screen, scan: "Scan") -> None:
+def show_scan(screen: Screen, scan: "Scan", sort: str | None) -> None:
     if not scan.catalogs:
         return
     screen.heading(f"Catalog of {min(scan.swept_at.values()):%Y-%m-%d %H:%M} UTC")
@@ -32,19 +40,12 @@ def show_scan(screen: Screen, scan: "Scan") -> None:
     screen.heading(f"{len(scan.candidates)} candidates, checked against their books")
     if failed := ", ".join(f"{count:,} {reason}" for reason, count in scan.refused_by_book.items()):
         screen.line(f"Left out by their books: {failed}.", "dim")
-    rows = [
-        (
-            each.market,
-            plain(each.yes_bid),
-            plain(each.yes_ask),
-            f"{each.days:.1f}",
-            f"{each.volume_24h:,.0f}",
-            each.question,
-        )
-        for each in scan.candidates
-    ]
-    if rows:
-        screen.table(("market", ">bid", ">ask", ">days", ">volume", "~question"), rows)
+    if scan.candidates:
+        _show_candidates(screen, scan.candidates, sort)
+    if scan.next_offset is not None:
+        screen.line(f"{scan.matches:,} match on their listings. For more: --stored --offset {scan.next_offset}", "dim")
+    if scan.facets:
+        _show_facets(screen, scan.facets)
     families = (
         f"{each.title}: {each.markets} markets"
         + (f", exclusive, bids add up to {each.bids:.2f}" if each.exclusive else "")
@@ -65,3 +66,23 @@ def show_scan(screen: Screen, scan: "Scan") -> None:
                 screen.line(f"  {line}")
             if len(lines) > _LEADS:
                 screen.line(f"  and {len(lines) - _LEADS} more; --json lists them all", "dim")
+
+
+def _show_candidates(screen: Screen, candidates: Sequence["CandidateRow"], sort: str | None) -> None:
+    shown = [name for name in _FIGURES if screen.wide or name in ("days", sort if sort in _FIGURES else "volume")]
+
+    def figure(row: "CandidateRow", field: str, style: str) -> str:
+        return "-" if (value := getattr(row, field)) is None else format(value, style)
+
+    rows = (
+        (row.market, plain(row.yes_bid), plain(row.yes_ask), *(figure(row, *_FIGURES[n]) for n in shown), row.question)
+        for row in candidates
+    )
+    screen.table(("market", ">bid", ">ask", *(f">{name}" for name in shown), "~question"), rows)
+
+
+def _show_facets(screen: Screen, facets: "Facets") -> None:
+    screen.heading(f"{facets.total:,} markets match")
+    counted = ((name, getattr(facets, name)) for name in ("venues", "categories", "tags", "series", "windows"))
+    rows = [(name, ", ".join(f"{label} ({n:,})" for label, n in counts.items())) for name, counts in counted if counts]
+    screen.table(("", "~"), rows)

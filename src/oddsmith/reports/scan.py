@@ -6,28 +6,38 @@ from datetime import datetime
 from decimal import Decimal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from oddsmith.catalog.families import Contradiction, Family, contradictions, families
-from oddsmith.catalog.scanner import Candidate, Scanner, Search, across_windows
+from oddsmith.catalog.scanner import Candidate, Ranked, Scanner, across_windows, window_name
+from oddsmith.catalog.search import Facets, Search, row_of
+from oddsmith.catalog.store import Catalog
 from oddsmith.catalog.twins import Outline, find_twins
+from oddsmith.decide.rules import ScanRules
+from oddsmith.domain.markets import venue_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.scan import sweep
 from oddsmith.errors import InputError
-from oddsmith.venues.protocol import EventListing
 
 _PER_EVENT = 3
 
 
 class CandidateRow(Struct, frozen=True):
+    """The bid and ask are the real book's. The rest is as listed, and None where the venue does not give it."""
+
     market: str
     question: str
     event: str
+    series: str | None
     category: str
     yes_bid: Decimal
     yes_ask: Decimal
-    volume_24h: float
+    volume_24h: float | None
+    movement: float | None
+    depth: float | None
+    open_interest: float | None
     days: float
+    age_minutes: float
     window: str
     score: float
 
@@ -46,6 +56,9 @@ class Scan(Struct, frozen=True):
     venues_down: dict[str, str]
     catalogs: dict[str, dict[str, int]]
     refused_by_book: dict[str, int]
+    matches: int  # on their listings
+    next_offset: int | None
+    facets: Facets | None
     candidates: list[CandidateRow]
     families: list[Family]
     contradictions: list[Contradiction]
@@ -67,19 +80,34 @@ def venues_to_scan(runtime: Runtime, fund: str | None, venue: str | None) -> lis
 
 
 async def scan(
-    runtime: Runtime, venues: Sequence[str], search: Search, limit: int, *, stored: bool, everything: bool
+    runtime: Runtime,
+    venues: Sequence[str],
+    search: Search,
+    limit: int,
+    *,
+    stored: bool,
+    everything: bool,
+    offset: int = 0,
+    with_facets: bool = False,
 ) -> Scan:
     """`stored` skips the sweep. `everything` keeps the markets that models are not sent to."""
     catalogs = runtime.catalogs.stored(venues) if stored else await sweep(runtime, venues)
     if stored and not catalogs:
         raise InputError("no catalog is stored yet; run `oddsmith scan` without --stored")
     rules = replace(runtime.settings.scan, price_bets=True, in_play=True) if everything else runtime.settings.scan
-    scanner = Scanner(catalogs, rules, runtime.clock.now())
+    now = runtime.clock.now()
+    scanner, counts = Scanner(catalogs, rules, now), None
+    queue = _in_order(scanner, search, now, rules)
+    if with_facets:
+        from oddsmith.catalog.discovery import facets
+
+        counts = facets(catalogs, search, now, rules)
     runtime.progress("Checking books")
-    candidates, refused = await scanner.confirm(
-        across_windows(scanner.ranked(search), _PER_EVENT), runtime.venues, limit
-    )
-    candidates.sort(key=lambda candidate: -candidate.ranked.score)
+    candidates, refused = await scanner.confirm(queue[offset:], runtime.venues, limit)
+    next_offset = _next_offset(queue, offset, candidates, refused.total())
+    if search.sort is None:
+        candidates.sort(key=lambda candidate: -candidate.ranked.score)
+    by_venue = {catalog.venue: catalog for catalog in catalogs}
     listings = [candidate.ranked.listing for candidate in candidates]
     named = {listing.event for listing in listings}
     events = ChainMap(*(catalog.events for catalog in catalogs))
@@ -94,25 +122,39 @@ async def scan(
         venues_down=runtime.venues.failures,
         catalogs=scanner.funnels(),
         refused_by_book=dict(refused),
-        candidates=[_row(each, events[each.ranked.listing.event], rules.window_hours) for each in candidates],
+        matches=len(queue),
+        next_offset=next_offset,
+        facets=counts,
+        candidates=[_row(each, by_venue[venue_of(each.ranked.listing.market)], now, rules) for each in candidates],
         families=[family for catalog in catalogs for family in families(catalog, named)],
         contradictions=sorted(ladders, key=lambda each: -each.gap)[:limit],
         twins=[Twin(market, twin.market, twin.question) for market, twin in twins.items()],
     )
 
 
-def _row(candidate: Candidate, event: EventListing, edges: Sequence[float]) -> CandidateRow:
-    ranked, listing = candidate.ranked, candidate.ranked.listing
-    start, end = edges[ranked.window : ranked.window + 2]
-    return CandidateRow(
-        market=listing.market,
-        question=listing.question,
-        event=listing.event,
-        category=event.category,
-        yes_bid=candidate.touch.bid,
-        yes_ask=candidate.touch.ask,
-        volume_24h=listing.volume_24h,
-        days=round(ranked.days, 3),
-        window=f"{start:g}-{end:g} h" if end <= 24 else f"{start / 24:.3g}-{end / 24:.3g} d",
-        score=round(ranked.score, 6),
-    )
+def _in_order(scanner: Scanner, search: Search, now: datetime, rules: ScanRules) -> list[Ranked]:
+    ranked = scanner.ranked()
+    if search != Search():
+        from oddsmith.catalog.discovery import matches  # a plain scan loads no numpy and builds no index
+
+        order = replace(search, sort=search.sort or "score")
+        _, found = matches(scanner.catalogs, order, now, rules, passing=True, most=None)
+        names = {each: dict(each.query("SELECT rowid, market FROM markets")) for each in scanner.catalogs}
+        by_market = {each.listing.market: each for each in ranked}
+        ranked = [by_market[names[catalog][row]] for catalog, row in found]
+    return ranked if search.sort else list(across_windows(ranked, _PER_EVENT))
+
+
+def _next_offset(queue: list[Ranked], offset: int, candidates: Sequence[Candidate], refused: int) -> int | None:
+    """Counted in listings, since books may fail some, and so the next page reads none of this one's again."""
+    if not (candidates or refused) or offset + len(candidates) + refused >= len(queue):
+        return None
+    after = queue.index(candidates[-1].ranked, offset) + 1 if candidates else offset + refused
+    return after if after < len(queue) else None
+
+
+def _row(candidate: Candidate, catalog: Catalog, now: datetime, rules: ScanRules) -> CandidateRow:
+    ranked, touch = candidate.ranked, candidate.touch
+    fields = asdict(row_of(catalog, ranked.listing, now))
+    fields.update(yes_bid=touch.bid, yes_ask=touch.ask)
+    return CandidateRow(**fields, window=window_name(ranked.window, rules), score=round(ranked.score, 6))

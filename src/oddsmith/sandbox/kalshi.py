@@ -1,7 +1,7 @@
 """The world as Kalshi's Trade API v2 shows it."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -110,7 +110,7 @@ class Kalshi:
             "yes_ask": ONE - no_bid.price,
             "no_ask": ONE - bid.price,
         }
-        dollars |= dict.fromkeys(("last_price", "previous_price", "previous_yes_bid", "previous_yes_ask"), bid.price)
+        dollars |= {"last_price": bid.price, **self._a_day_ago(contract)}
         counts = {"yes_bid_size": bid.contracts, "yes_ask_size": no_bid.contracts}
         counts |= dict.fromkeys(("volume", "volume_24h", "open_interest"), Decimal(event.volume))
         if above is None:
@@ -144,6 +144,13 @@ class Kalshi:
             "price_ranges": [{"start": "0.0000", "end": "1.0000", "step": "0.0100"}],
         }
         return row | {"close_time": "soon"} if self._malformed and contract.number % 7 == 0 else row
+
+    def _a_day_ago(self, contract: Contract) -> dict[str, Decimal]:
+        then, bid, ask = self._clock.now() - timedelta(days=1), ZERO, ZERO
+        if then >= contract.event.opens_at:
+            yes, no = _best(*self._world.book(contract, "kalshi", then))
+            bid, ask = yes.price, ONE - no.price
+        return {"previous_price": bid, "previous_yes_bid": bid, "previous_yes_ask": ask}
 
     def _contracts(self, tickers: list[str]) -> list[Contract]:
         return list(filter(None, (self._world.contract(f"kalshi:{ticker}", self._clock.now()) for ticker in tickers)))

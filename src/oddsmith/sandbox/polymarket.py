@@ -1,7 +1,7 @@
 """The world as Polymarket's Gamma, CLOB and Data APIs show it."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -124,6 +124,9 @@ class Polymarket:
             row["bestBid"] = float(book.yes_bids[0].price)
         if book.no_bids:
             row["bestAsk"] = float(ONE - book.no_bids[0].price)
+        then = now - timedelta(days=1)
+        if then >= event.opens_at and book.touch and (before := self._book(contract, then).touch):
+            row["oneDayPriceChange"] = float(book.touch.mid - before.mid)
         if event.topic.category == "Sports":
             row["gameStartTime"] = (
                 f"{datetime.fromtimestamp(event.closes_at.timestamp() - 3 * 3600, UTC):%Y-%m-%d %H:%M:%S}+00"

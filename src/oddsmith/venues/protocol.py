@@ -23,6 +23,7 @@ class EventListing(NamedTuple):
     tags: str  # lower case, as |one|two|
     underlying: str
     exclusive: bool
+    series: str | None = None  # the venue's own name for it
 
 
 class Listing(NamedTuple):
@@ -43,6 +44,9 @@ class Listing(NamedTuple):
     price_bet: bool
     ladder: str | None  # shared by markets of the event that differ only in a threshold
     rung: float | None  # the higher, the harder to reach
+    volume_listed: bool = True  # if not, `volume_24h` is 0 for ranking's sake, and unknown
+    movement: float | None = None  # of the YES price in 24 hours
+    open_interest: float | None = None  # contracts
 
 
 @dataclass

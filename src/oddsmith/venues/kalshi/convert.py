@@ -155,6 +155,9 @@ def add_event(page: Page, event: wire.Event[wire.ListedMarket], series: wire.Ser
                 price_bet,
                 ladder,
                 rung,
+                row.volume_24h_fp is not None,
+                _movement(row),
+                row.open_interest_fp,
             )
         )
 
@@ -179,7 +182,16 @@ def _event_listing(event: wire.Event[Any], series: wire.Series | None) -> EventL
         tags=tag_list(category, *((series.categories if series else None) or ()), *tags),
         underlying=underlying,
         exclusive=bool(event.mutually_exclusive),
+        series=event.series_ticker,
     )
+
+
+def _movement(row: wire.ListedMarket) -> float | None:
+    """Of the mid, which takes two quotes now and two a day ago. A younger market shows zeros."""
+    bid, ask = row.previous_yes_bid_dollars, row.previous_yes_ask_dollars
+    if bid and ask and 0 < bid <= ask < 1 and 0 < row.yes_bid_dollars <= row.yes_ask_dollars < 1:
+        return (row.yes_bid_dollars + row.yes_ask_dollars - bid - ask) / 2
+    return None
 
 
 def _rung(row: wire.MarketBase, event: EventListing) -> Rung:

@@ -61,6 +61,9 @@ class ListedMarket(MarketBase, kw_only=True, gc=False):
     yes_bid_size_fp: Size | None = None
     yes_ask_size_fp: Size | None = None
     volume_24h_fp: Amount | None = None
+    open_interest_fp: Size | None = None
+    previous_yes_bid_dollars: Size | None = None  # a day ago
+    previous_yes_ask_dollars: Size | None = None
     occurrence_datetime: Moment | None = None
 
 

@@ -115,6 +115,7 @@ def event_listing(event: wire.Event[Any], tags: list[wire.Tag] | None = None) ->
         tags=tag_list(*slugs, *(tag.label for tag in tags)),
         underlying=underlying,
         exclusive=bool(event.neg_risk),
+        series=event.series_slug or None,
     )
 
 
@@ -137,6 +138,8 @@ def listing(row: wire.ListedMarket, event: wire.Event[Any], listed: EventListing
         price_bet=(row.fee_type or "").startswith("crypto") or not _PRICE_TAGS.isdisjoint(listed.tags.split("|")),
         ladder=ladder,
         rung=rung,
+        volume_listed=row.volume_24h is not None,
+        movement=row.one_day_price_change,
     )
 
 

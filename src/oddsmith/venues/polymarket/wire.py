@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct, field
 
-from oddsmith.venues.fields import Amount, Moment, Price
+from oddsmith.venues.fields import Amount, Moment, Price, Size
 
 Row = TypeVar("Row")
 # Gamma sends arrays as JSON inside a string, except where it sends real ones.
@@ -64,6 +64,7 @@ class ListedMarket(MarketBase, kw_only=True, rename="camel"):
     best_bid: Price | None = None
     best_ask: Price | None = None
     volume_24h: Amount | None = field(default=None, name="volume24hr")
+    one_day_price_change: Size | None = None
     game_start_time: str | None = None
 
 

@@ -127,13 +127,14 @@ def listing(row: wire.ListedMarket, listed: EventListing, fee_rate: Decimal | No
         yes_ask=ask if 0 < ask < 1 else None,
         bid_size=None,
         ask_size=None,
-        volume_24h=0.0,  # the venue lists none
+        volume_24h=0.0,
         fee_rate=float(fees(row, fee_rate).taker_rate) if tradable else None,
         settles_at=ends_at.timestamp() if ends_at else None,
         starts_at=starts_at,
         price_bet=row.asset_price_terms is not None or _category(row) in _PRICE_CATEGORIES,
         ladder=ladder,
         rung=rung,
+        volume_listed=False,
     )
 
 
