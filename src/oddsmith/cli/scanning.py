@@ -16,7 +16,7 @@ Text = str | None
 _SORTS = "relevance, volume, movement, expiry, spread, depth, interest or score"
 
 
-@Parameter(name="*", group="Filters, on listed figures; each drops the markets that lack its figure")
+@Parameter(name="*", group="Catalog filters; each drops the markets that do not list its figure")
 @dataclass(frozen=True, kw_only=True)
 class Filters:
     search: Annotated[Text, Parameter(help="Words that must all be in the question, event title, id or tags.")] = None
