@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCH ?= scan
+BENCH ?= scan search
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 

@@ -155,3 +155,52 @@ def test_one_bad_account_row_stops_trading(owner):
     bad = {"market_positions": [{"ticker": "X", "position_fp": "5", "market_exposure_dollars": "NaN"}]}
     owner.rig.fault = lambda request: httpx2.Response(200, json=bad) if "/positions" in request.url.path else None
     assert (owner.text("monitor").code != 0, owner.rig.sent) == (True, [])
+
+
+def answering(owner, path, reply):
+    owner.rig.fault = lambda request: reply if path in request.url.path else None
+
+
+def test_a_position_that_vanishes_from_one_reply_is_neither_written_off_nor_bought_again(owner):
+    owner.set_up("limits = { market = 0.05, hourly = 1, duplicate_minutes = 0 }")
+    held = owner.buy()
+    answering(owner, "/positions", httpx2.Response(200, json={"market_positions": [], "positions": {}, "eof": True}))
+    assert (owner.text("monitor").code, len(owner.rig.sent)) == (3, 1)
+    answering(owner, "/nothing", None)
+    assert owner("monitor")["funds"][0]["positions"][0]["by_hand"] == "0"
+    assert D(owner.held()[owner.market]["cost"]) < D(held["cost"]) + 1
+
+
+def test_a_large_deposit_and_then_a_trade_by_hand_is_no_drawdown(owner):
+    owner.exchange.withdraw(950)
+    owner("monitor")
+    owner.exchange.deposit(1000)
+    owner.exchange.by_hand(owner.market, "bid", 800)
+    fund = owner("monitor")["funds"][0]
+    assert (fund["peak"], fund["halted"]) == ("1050", False)
+
+
+@pytest.mark.parametrize("venue", ["polymarket-us"])
+def test_a_loss_on_trades_that_cannot_be_booked_is_no_withdrawal_and_a_pending_deposit_no_loss(owner):
+    owner.exchange.names_orders = False
+    owner("monitor")
+    owner.exchange.by_hand(owner.market, "bid", 500)
+    owner.exchange.by_hand(owner.market, "ask", 500)
+    assert (owner("monitor")["funds"][0]["bankroll"], owner.agrees()) == ("1000", True)
+    owner.exchange.by_hand(owner.market, "bid", 20)
+    pending = {
+        "type": "ACTIVITY_TYPE_ACCOUNT_DEPOSIT",
+        "accountBalanceChange": {"transactionId": "t", "amount": {"value": "500"}},
+    }
+    answering(owner, "/activities", httpx2.Response(200, json={"activities": [pending], "eof": True}))
+    assert (owner("monitor")["funds"][0]["bankroll"], owner.agrees()) == ("1000", True)
+
+
+def test_a_retired_account_fund_sees_its_positions_out_and_a_new_era_takes_them_over(owner):
+    owner.set_up("limits = { market = 0.02 }")
+    owner.buy(), owner.buy(market=owner.rig.markets[1])
+    owner("fund", "retire", "account")
+    assert owner("close", owner.market, "--yes")["sold"]
+    owner("fund", "create", "account")
+    [fund] = owner("monitor")["funds"]
+    assert (fund["id"], fund["positions"][0]["by_hand"] != "0", owner.agrees()) == ("account/2", True, True)

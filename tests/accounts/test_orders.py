@@ -204,3 +204,20 @@ def test_the_intent_is_committed_before_the_send(owner, home):
     seen, owner.rig.fault = [], recorded
     owner.buy()
     assert json.loads(seen[0][0])["order"] == owner.rig.orders[0].terms.client_id
+
+
+@pytest.mark.parametrize("venue", ["polymarket-us"])
+def test_an_order_whose_own_record_is_down_is_proven_from_the_account(owner):
+    owner.rig.fault = lambda request: (
+        "5xx_before" if request.method == "GET" and "/v1/order/" in request.url.path else None
+    )
+    assert owner.buy()["by_hand"] == "0"
+    assert owner.agrees()
+
+
+def test_an_account_that_cannot_be_read_still_takes_an_answer_and_can_be_retired(owner):
+    owner.forecast()
+    killed(owner, "after send")
+    owner.rig.fault = lambda request: "5xx_before"
+    assert owner.text("fund", "retire", "account").code == 3
+    owner("resolve", owner.fund()["orders"][0]["order"], "--filled", 0), owner("fund", "retire", "account")

@@ -1,8 +1,10 @@
 """Resting buys, and baskets bought leg by leg."""
 
+import io
 from datetime import timedelta
 
 import pytest
+from filelock import FileLock
 
 from tests.builders import D
 
@@ -100,3 +102,21 @@ def test_a_basket_that_cannot_be_levelled_within_its_loss_waits_and_says_so(owne
         owner.rig.quote(leg, "0.29", "0.30")
     owner.set_up("limits = { hourly = 0.3, drawdown = 1, daily_loss = 1 }")
     assert len(owner("monitor")["funds"][0]["positions"]) in (0, 4)
+
+
+@kalshi_only
+def test_a_preview_of_closing_does_not_finish_a_basket(owner, basket, monkeypatch):
+    basket(3, lambda _: [owner.rig.quote(leg, "0.05", "0.70") for leg in owner.rig.legs])
+    owner("monitor")
+    for leg in owner.rig.legs:
+        owner.rig.quote(leg, "0.29", "0.30")
+    sent = len(owner.rig.sent)
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    assert (owner("close")["sold"], len(owner.rig.sent)) == (False, sent)
+
+
+def test_a_halt_whose_cancel_fails_while_a_cycle_holds_the_fund_says_so(owner, resting, home):
+    owner.rig.fault = lambda request: None if request.method == "GET" else "429"
+    with FileLock(home / "sandbox/locks/fund-account.lock"):
+        result = owner.text("halt")
+    assert (result.code, owner.market in result.err) == (3, True)

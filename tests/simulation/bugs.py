@@ -24,7 +24,7 @@ async def _write_twice(self, *arguments, **options):
         return await _write(self, *arguments, **options)
 
 
-async def _begin_by_forgetting(self):
+async def _begin_by_forgetting(self, **_):
     await Execution.begin(self)
     return await _begin(self)
 

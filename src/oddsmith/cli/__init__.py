@@ -26,7 +26,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 _GROUPS = {
-    "Run": (running.run, running.monitor, running.forecast, running.sandbox),
+    "Run": (running.run, running.monitor, running.forecast, running.mcp, running.sandbox),
     "Look": (looking.status, scanning.scan, looking.market, looking.preview, looking.why, looking.verify),
     "Results": results.COMMANDS,
     "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.init, accounts.doctor),

@@ -34,7 +34,7 @@ def rehearse(common: Common, days: int, seed: int | None, fund: str | None, venu
         work = funnel(runtime, fund, venue, [each.key for each in cycles])
 
     def skill(playbook: str) -> str:
-        return skill_of(runtime.settings, playbook) if runtime.playbook(playbook).spec.method == "solo" else "-"
+        return skill_of(runtime.settings, playbook) if runtime.playbook(playbook).models else "-"
 
     def show(screen: Screen) -> None:
         screen.line(f"{days} more simulated days of seed {stored_seed(runtime.home)}.")

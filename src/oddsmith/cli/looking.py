@@ -25,7 +25,7 @@ def market(market: MarketName, /, *, common: Common = DEFAULTS) -> None:
     """A market's rules, book and recent history."""
     from oddsmith.cli.market_views import show_market
     from oddsmith.cli.output import emit
-    from oddsmith.reports.market import details
+    from oddsmith.engine.markets import details
     from oddsmith.venues.protocol import market_id
 
     name = market_id(market)
@@ -46,7 +46,7 @@ def preview(
     from oddsmith.cli.market_views import show_preview
     from oddsmith.cli.output import emit
     from oddsmith.domain.books import Side
-    from oddsmith.reports.market import preview
+    from oddsmith.engine.markets import preview
     from oddsmith.venues.protocol import market_id
 
     if side.lower() not in ("yes", "no"):
@@ -67,11 +67,11 @@ def why(
 ) -> None:
     """The last cycle's funnel from catalog to fill, or one market's story."""
     from oddsmith.cli.fund_views import show_funnel
+    from oddsmith.cli.market_views import show_rounds, show_story
     from oddsmith.cli.output import Screen, emit
     from oddsmith.reports.funnel import funnel
 
     if market:
-        from oddsmith.cli.market_views import show_story
         from oddsmith.reports.story import story
         from oddsmith.venues.protocol import market_id
 
@@ -85,7 +85,8 @@ def why(
         if not found.cycles:
             return screen.line(f"No cycle has run yet. Start one: {common.suggest('run')}")
         screen.line(f"Cycles: {', '.join(found.cycles)}")
-        return show_funnel(screen, found, examples=True)
+        show_funnel(screen, found, examples=True)
+        return show_rounds(screen, found.rounds)
 
     return emit(common, found, show)
 

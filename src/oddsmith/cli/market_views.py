@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from oddsmith.cli.output import Screen
 from oddsmith.domain.books import Level
 from oddsmith.domain.money import plain
-from oddsmith.reports.market import MarketDetails, Preview
+from oddsmith.engine.markets import MarketDetails, Preview
 
 if TYPE_CHECKING:
+    from oddsmith.reports.rounds import RoundRow
     from oddsmith.reports.story import Story
 
 _LEVELS = 5
@@ -75,11 +76,31 @@ def show_story(screen: Screen, story: "Story") -> None:
         step, *repeats = same
         lines = [step.text + (f" ({len(repeats) + 1} times)" if repeats else "")]
         if why := step.rationale:
-            lines += filter(None, (why.thesis, why.rule_quote and f'Rule: "{why.rule_quote}"'))
+            lines += filter(
+                None,
+                (
+                    why.thesis,
+                    why.rule_quote and f'Rule: "{why.rule_quote}"',
+                    why.invalidation and f"Wrong if: {why.invalidation}",
+                ),
+            )
             lines += [f'{each.url} "{each.quote}" ({each.problem or "verified"})' for each in why.sources]
         rows.append((f"{step.at:%Y-%m-%d %H:%M}", step.fund or "", step.kind, "\n".join(lines)))
     screen.line()
     screen.table(("UTC", "fund", "", "~"), rows)
+    show_rounds(screen, story.rounds)
+
+
+def show_rounds(screen: Screen, rounds: "list[RoundRow]") -> None:
+    for _, steps in groupby(sorted(rounds, key=lambda each: each.run), lambda each: each.run):
+        rows = list(steps)
+        screen.heading(f"How {rows[0].playbook} decided")
+        screen.table(
+            ("UTC", "stage", "model", "~"),
+            [(f"{each.at:%H:%M:%S}", each.stage, each.model, each.summary) for each in rows],
+        )
+    if rounds:
+        screen.line("With --json, each round names the file that holds all of it.", "dim")
 
 
 def _course(prices: list[Decimal]) -> str:

@@ -63,7 +63,7 @@ class Common:
 
             if seed is not None:
                 begin_anew(home, seed)
-            runtime = simulated_runtime(home, settings, variables.get("TRADING_MODE"))
+            runtime = simulated_runtime(home, settings, variables)
         else:
             runtime = Runtime(home, settings, load_environment(variables))
         with closing(runtime):

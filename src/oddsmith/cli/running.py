@@ -111,6 +111,21 @@ def forecast(
     )
 
 
+def mcp(
+    *,
+    playbook: Annotated[str, Parameter(help="The name under which the agent's forecasts are scored.")] = "agent",
+    fund: Annotated[str | None, Parameter(help="The fund that may act on them (research).")] = None,
+    common: Common = DEFAULTS,
+) -> None:
+    """Serve the research tools to your own agent, over MCP on standard input and output."""
+    import asyncio
+
+    from oddsmith.mcp.server import serve
+
+    with common.runtime() as runtime:
+        asyncio.run(serve(runtime, fund, playbook))
+
+
 def sandbox(
     *,
     port: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=65535))] = 8470,

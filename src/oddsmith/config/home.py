@@ -39,5 +39,9 @@ class Home:
         return self.root / ("sandbox-served" if self.served else "sandbox") if self.simulated else self.root
 
     @property
+    def experiments(self) -> Path:
+        return self.state / "experiments"
+
+    @property
     def ledger(self) -> Path:
         return self.state / "ledger.db"

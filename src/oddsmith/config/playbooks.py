@@ -1,6 +1,7 @@
 """Playbooks: a folder with `playbook.toml` and, for a model, `prompt.md`."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -11,6 +12,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
+from oddsmith.catalog.board_rules import BoardRules
 from oddsmith.config.files import checked_name, convert, read_text, read_toml
 from oddsmith.decide.rules import Count, Rules
 from oddsmith.errors import InputError
@@ -59,6 +61,7 @@ class Spec(Rules, frozen=True, kw_only=True):
     exits: Exits = Exits()
     solo: Solo = Solo()
     analyst: Analyst = Analyst()
+    board: BoardRules = BoardRules()
 
     def __post_init__(self) -> None:
         if self.method == "code" and ":" not in (self.function or ""):
@@ -78,6 +81,10 @@ class Playbook:
     def idle(self) -> bool:
         return self.spec.method in _NEED_A_MODEL and not self.spec.model
 
+    @property
+    def models(self) -> list[str]:
+        return list(filter(None, (self.spec.model, self.spec.catalog_model))) if self.spec.model else []
+
     @cached_property
     def definition(self) -> str:
         """All that makes it the forecaster that it is. Values at their defaults are left out, so that a release
@@ -96,13 +103,13 @@ class Playbook:
         return Playbook(self.name, self.folder, replace(self.spec, model=model, catalog_model=cheaper), self.text)
 
 
-def load_playbook(name: str, own: Path, prompt: Path | None = None) -> Playbook:
-    """A playbook in the `own` folder replaces a shipped one of its name, and `prompt` replaces its prompt.md."""
-    folders = (own / checked_name("playbook", name), SHIPPED / name)
+def load_playbook(name: str, own: Sequence[Path], prompt: Path | None = None) -> Playbook:
+    """A playbook in an `own` folder replaces a shipped one of its name, and `prompt` replaces its prompt.md."""
+    folders = (root / checked_name("playbook", name) for root in (*own, SHIPPED))
     folder = next((each for each in folders if each.is_dir()), None)
     if folder is None:
-        known = sorted({path.parent.name for root in (own, SHIPPED) for path in root.glob("*/playbook.toml")})
-        raise InputError(f"there is no playbook {name} in {own} or built in; there are: {', '.join(known)}")
+        known = sorted({path.parent.name for root in (*own, SHIPPED) for path in root.glob("*/playbook.toml")})
+        raise InputError(f"there is no playbook {name} in {own[0]} or built in; there are: {', '.join(known)}")
     path = folder / "playbook.toml"
     spec = convert(read_toml(path), Spec, path)
     if spec.method in _NEED_A_MODEL:

@@ -12,6 +12,7 @@ from oddsmith.config.playbooks import ANALYST
 from oddsmith.decide.rules import (
     ACCOUNT_LIMITS,
     MOST_DOLLARS,
+    Count,
     CurveRules,
     Fixed,
     Limits,
@@ -80,6 +81,20 @@ class PolymarketUsSettings(Rules, frozen=True, kw_only=True):
         self._between(0, Decimal("0.12"), "fee_rate")
 
 
+class SkillSettings(Rules, frozen=True, kw_only=True):
+    reflect_every: Count = 12  # research cycles; 0 is never
+    needs_approval: bool = True  # whether an account fund waits for `skills approve`
+    most_active: Count = 20  # of those that it wrote itself
+    most_loaded: Count = 3  # into one call
+
+
+class ReviewSettings(Rules, frozen=True, kw_only=True):
+    every_days: Count = 7  # 0 is only on `oddsmith review`
+    least_events: Count = 20  # settled since the last review, for one to be worth its cost
+    most_experiments: Count = 3
+    experiment_days: Annotated[int, Meta(ge=1, le=3650)] = 120
+
+
 class ReportSettings(Rules, frozen=True, kw_only=True):
     keep: Annotated[int, Meta(ge=1, le=100_000)] = 300  # of each kind of cycle
 
@@ -104,6 +119,8 @@ class Settings(Rules, frozen=True, kw_only=True):
     standing: StandingRules = StandingRules()
     curve: CurveRules = CurveRules()
     polymarket_us: PolymarketUsSettings = PolymarketUsSettings()
+    skills: SkillSettings = SkillSettings()
+    review: ReviewSettings = ReviewSettings()
     reports: ReportSettings = ReportSettings()
     sandbox: SandboxSettings = SandboxSettings()
 

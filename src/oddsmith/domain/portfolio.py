@@ -50,6 +50,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     day: date | None = None
     day_start: Decimal = ZERO  # equity, as are `peak` and `day_low`
     day_low: Decimal = ZERO
+    marked_equity: Decimal = ZERO  # at the last mark
     spending: tuple[tuple[datetime, Decimal], ...] = ()
     fills: int = 0
     fees: Decimal = ZERO
@@ -137,17 +138,19 @@ class Portfolio(Struct, frozen=True, kw_only=True):
 
     def transferred(self, amount: Decimal) -> "Portfolio":
         """A deposit is no profit and a withdrawal no drawdown: the peak and the day's figures scale with equity."""
-        before, after = self.equity, self.equity + amount
+        # Trades are booked first, and what they cost must not be scaled up with a deposit that came before them.
+        before = max(self.equity, self.marked_equity) if amount > 0 else self.equity
+        after = before + amount
 
         def scaled(figure: Decimal) -> Decimal:
             return (figure * after / before).quantize(MICRO) if before > 0 and after > 0 else after
 
         capital = None if self.capital is None else self.capital + amount
-        moved = replace(self, cash=self.cash + amount, capital=capital, peak=scaled(self.peak))
+        moved = replace(self, cash=self.cash + amount, capital=capital, peak=scaled(self.peak), marked_equity=after)
         return replace(moved, day_start=scaled(self.day_start), day_low=scaled(self.day_low))
 
-    def adopted(self, cash: Decimal, holdings: Mapping[str, Holding | None], at: datetime) -> "Portfolio":
-        """Take the venue's word for these markets and for the cash, though no record explains them."""
+    def adopted(self, holdings: Mapping[str, Holding | None], at: datetime) -> "Portfolio":
+        """Take the venue's word for these markets, as if they had been traded by hand at their cost or their mark."""
         portfolio = self
         for market, holding in holdings.items():
             held = portfolio.positions.get(market)
@@ -158,7 +161,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             if holding and holding.contracts > kept:
                 price = round_down(min(ONE, holding.cost / holding.contracts), MICRO)
                 portfolio = portfolio.traded(market, holding.side, holding.contracts - kept, price, ZERO, HAND, at)
-        return replace(portfolio, cash=cash)
+        return portfolio
 
     def marked(self, marks: Mapping[str, Mark | None], at: datetime) -> "Portfolio":
         """Take new marks (None confirms the old one), then update the peak and the day's low."""
@@ -168,7 +171,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             mark = new or held.mark
             positions[market] = replace(held, mark=mark, marked_at=held.marked_at if mark.stale else at)
         marked = replace(self, positions=positions)
-        equity = marked.equity
+        marked = replace(marked, marked_equity=(equity := marked.equity))
         if self.capital is None and self.shards:
             return replace(marked, capital=equity, peak=equity, day_start=equity, day_low=equity)
         return replace(marked, peak=max(self.peak, equity), day_low=min(self.day_low, equity))

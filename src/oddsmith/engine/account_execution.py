@@ -26,12 +26,15 @@ from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.transport import ServiceError
 
 
-async def cancel_orders(account: Account, orders: Sequence[OpenOrder]) -> None:
-    """A cancel's reply proves nothing either way. The next statement shows what became of each."""
+async def cancel_orders(account: Account, orders: Sequence[OpenOrder]) -> bool:
+    """Whether every cancel was taken. Only the next statement shows what became of each order."""
+    taken = 0
     for order in orders:
         if account.trader and order.venue_id:
             with suppress(ServiceError):
                 await account.trader.cancel(order.venue_id, order.intent.market)
+                taken += 1
+    return taken == len(orders)
 
 
 class AccountExecution(Execution):
@@ -53,10 +56,10 @@ class AccountExecution(Execution):
         self._stopped = self._mirror.obstacle
         return not self._refused(self._stopped)
 
-    async def begin(self) -> bool:
+    async def begin(self, *, mending: bool = True) -> bool:
         if self._fund.mode == "observe":
             await super().begin()
-        if await self.reconcile() and self._account.trader:
+        if await self.reconcile() and self._account.trader and mending:
             for key in self._portfolio().baskets:
                 await self._mend(key)
         self._mirror.disturbed = False  # sizing starts from here

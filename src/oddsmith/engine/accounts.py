@@ -58,7 +58,7 @@ async def holding_accounts(runtime: Runtime, funds: Sequence[Fund]) -> AsyncIter
             binding = connect(runtime, fund).binding
             if fund.mode == "live":
                 folder = runtime.home.state if runtime.transport else platformdirs.user_state_path("oddsmith")
-                name = _fingerprint(f"{binding.host} {binding.key}")
+                name = _fingerprint(f"{binding.venue} {binding.host} {binding.key}")
                 lock = filelock.AsyncFileLock(
                     folder / "locks" / f"account-{name}.lock", blocking=False, run_in_executor=False
                 )

@@ -46,7 +46,7 @@ async def preview_sales(
     sales = []
     for fund in funds:
         async with executing(runtime, fund) as execution:
-            stop = None if await execution.begin() else execution.refusals[-1]
+            stop = None if await execution.begin(mending=False) else execution.refusals[-1]
             positions = execution.look({}).portfolio.positions
             chosen = {
                 key: held for key, held in positions.items() if market in (None, key) and venue in (None, venue_of(key))

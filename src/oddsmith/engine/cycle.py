@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import filelock
@@ -14,22 +15,26 @@ from oddsmith import __version__
 from oddsmith.catalog.families import basket_leads
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.catalog.store import Catalog
-from oddsmith.config.playbooks import Playbook
+from oddsmith.config.playbooks import ANALYST, Playbook
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.executing import accounts_of
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
+from oddsmith.engine.memory import commit
 from oddsmith.engine.monitor import watch
 from oddsmith.engine.provenance import git_commit
 from oddsmith.engine.runtime import Runtime
-from oddsmith.engine.scan import sweep
+from oddsmith.engine.scan import recent_or_swept
 from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.ledger.budget import book_interrupted
 from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted, Mode
 from oddsmith.ledger.store import current_cycle
 from oddsmith.ledger.views import CYCLES, FUNDS
+
+if TYPE_CHECKING:
+    from oddsmith.engine.analyst import Analyst
 
 _CATALOG_LIFE = timedelta(hours=12)  # for the monitor, which takes only leads from it
 
@@ -73,6 +78,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         from oddsmith.engine.research import Researchers  # model libraries take seconds to import
 
         researchers = Researchers(runtime, funds, solo)
+    analysts = _analysts(runtime, funds) if full else []
     runtime.ledger.append(started)
     if full:
         book_interrupted(runtime.ledger)
@@ -83,6 +89,9 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         before = {fund.id: reading.get(FUNDS, fund.id).portfolio for fund in funds}
     catalogs = await _catalogs(runtime, funds, full=full)
     scanner = Scanner(catalogs, runtime.settings.scan, runtime.clock.now())
+    # An account that could not be read is not worth paying to study.
+    unread = {key for key, mirror in runtime.mirrors.items() if mirror.problem}
+    memories = [await analyst.run(catalogs) for analyst in analysts if analyst.fund.id not in unread]
     if researchers:
         await researchers.run(scanner)
     if code and catalogs:
@@ -93,7 +102,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
             runner.sample()
         for playbook in code:
             await runner.run(playbook)
-    if researchers:  # which may have taken many minutes
+    if researchers or analysts:  # which may have taken many minutes
         await watch(runtime, funds, venue, held_only=True)
     for fund in funds:
         runtime.progress(f"Trading: {fund.name}")
@@ -106,6 +115,8 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
     blind = bool(hub.failures) and not hub.answered
     down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
     runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}, blind))
+    for memory in filter(None, memories):
+        commit(runtime, memory)
     stops = {key: problem for key, mirror in runtime.mirrors.items() if (problem := mirror.stop())}
     return Cycled(
         started.key,
@@ -115,6 +126,19 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         before=before,
         modes={fund.id: fund.mode for fund in funds},
     )
+
+
+def _analysts(runtime: Runtime, funds: Sequence[Fund]) -> "list[Analyst]":
+    if runtime.environment.decision_prompt:
+        runtime.playbook(ANALYST)  # a path that was named must be good, used or not
+    pairs = [
+        (fund, each) for fund in funds for each in fund.playbooks if each.spec.method == "analyst" and not each.idle
+    ]
+    if not pairs:
+        return []
+    from oddsmith.engine.analyst import Analyst
+
+    return [Analyst(runtime, *pair) for pair in pairs]
 
 
 def _start(
@@ -141,13 +165,10 @@ def _start(
 
 async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool) -> list[Catalog]:
     """A run sweeps each venue where a playbook looks for markets. The monitor makes do with a recent catalog."""
-    methods = ("solo", "code", "baskets") if full else ("code", "baskets")
+    methods = ("solo", "analyst", "code", "baskets") if full else ("code", "baskets")
     looking = [fund for fund in funds if any(each.spec.method in methods for each in fund.playbooks)]
-    venues, now = sorted({venue for fund in looking for venue in fund.venues}), runtime.clock.now()
-    recent = (
-        [] if full else [each for each in runtime.catalogs.stored(venues) if abs(now - each.swept_at) < _CATALOG_LIFE]
-    )
-    return recent + await sweep(runtime, [venue for venue in venues if venue not in {each.venue for each in recent}])
+    venues = sorted({venue for fund in looking for venue in fund.venues})
+    return await recent_or_swept(runtime, venues, timedelta() if full else _CATALOG_LIFE)
 
 
 def _baskets(fund: Fund, catalogs: Sequence[Catalog]) -> dict[str, list[list[str]]]:

@@ -80,7 +80,7 @@ class Execution:
         self._broker = broker or PaperBroker()
         self.refusals: list[Refusal] = []  # of this round
 
-    async def begin(self) -> bool:
+    async def begin(self, *, mending: bool = True) -> bool:
         """Clear up after a killed process. False if the fund cannot trade now."""
         with self._runtime.ledger.write() as writing:
             # A paper order's fills and its end are recorded together, so one that is still open never filled.

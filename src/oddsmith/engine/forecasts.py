@@ -27,6 +27,8 @@ def record_forecasts(
     funds: Sequence[Fund],
     findings: Sequence[Finding],
     snapshots: Mapping[str, Snapshot],
+    *,
+    oversees: bool = False,
 ) -> list[Forecasted]:
     """`snapshots` must have been read after the findings were made: a forecast is scored at the price that it left."""
     recorded = []
@@ -38,7 +40,7 @@ def record_forecasts(
             addressed = fund_ids(funds, playbook, venue_of(market))
             snapshot = Snapshot(snapshots[market].market, snapshots[market].book.without(resting.get(market, {})))
             forecast = Forecast(
-                finding.estimate, playbook.version, writing.now, snapshot.book.touch, addressed, playbook.name == MANUAL
+                finding.estimate, playbook.version, writing.now, snapshot.book.touch, addressed, oversees
             )
             score = _score(runtime, writing, forecast, snapshot)
             scored, why_not = (None, score) if isinstance(score, str) else (score, "")
@@ -60,7 +62,9 @@ async def submit_own(runtime: Runtime, estimate: Estimate, thesis: str, fund_nam
     if status not in (Status.OPEN, Status.PAUSED):
         raise InputError(f"{estimate.market} is {status}; it is too late to forecast it")
     funds, finding = open_funds(runtime, fund.name), Finding(estimate, Rationale(thesis=thesis))
-    return record_forecasts(runtime, runtime.playbook(MANUAL), funds, [finding], {estimate.market: snapshot})[0]
+    return record_forecasts(
+        runtime, runtime.playbook(MANUAL), funds, [finding], {estimate.market: snapshot}, oversees=True
+    )[0]
 
 
 def _fund_for_own(runtime: Runtime, name: str | None, venue: str) -> Fund:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import Playbook
-from oddsmith.config.settings import FundSettings
+from oddsmith.config.settings import RESEARCH_FUND, FundSettings
 from oddsmith.decide.situation import Allowance
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.books import Level, Side
@@ -17,7 +17,7 @@ from oddsmith.domain.money import ONE, ZERO
 from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
-from oddsmith.ledger.entries import FundOpened, FundRetired, Halted, Mode, Resumed, VersionAdopted
+from oddsmith.ledger.entries import Enlisted, FundOpened, FundRetired, Halted, Mode, Resumed, VersionAdopted
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
@@ -65,7 +65,7 @@ def fund_records(runtime: Runtime, reading: Reading) -> dict[str, FundRecord]:
 def choose(records: dict[str, FundRecord], name: str | None) -> dict[str, FundRecord]:
     """A name stands for its latest era, and `name/1` for its first. With no name: all that still have work to do."""
     if name is None:
-        return {key: each for key, each in records.items() if not each.retired_at or each.portfolio.positions}
+        return {key: each for key, each in records.items() if not each.retired_at or _winds_down(records, key)}
     eras = _eras(records, name_of(name))
     key = name.removesuffix("/1") if "/" in name else eras[-1] if eras else name
     if key not in records:
@@ -82,7 +82,8 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
         listed = None
     settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks, account=opened.account)
     playbooks, broken = [], []
-    for name in settings.playbooks if not record.retired_at and (listed or not opened.configured) else ():
+    names = dict.fromkeys(settings.playbooks + record.enlisted)
+    for name in names if not record.retired_at and (listed or not opened.configured) else ():
         try:
             playbooks.append(runtime.playbook(name))
         except InputError as error:
@@ -101,12 +102,13 @@ def open_funds(
     """
     with runtime.ledger.write() as writing:
         funds = []
-        for record in _opened(runtime, writing, name).values():
+        chosen, active = _opened(runtime, writing, name), choose(fund_records(runtime, writing), None)
+        for record in chosen.values():
             fund = describe(runtime, record, venue)
             if fund.broken and to_buy:
                 raise InputError(fund.broken[0])
             # An account that the settings no longer name is left entirely alone.
-            if fund.mode == "paper" or (fund.name in runtime.settings.funds and not record.retired_at and fund.venues):
+            if fund.mode == "paper" or (fund.name in runtime.settings.funds and fund.id in active and fund.venues):
                 funds.append(fund)
             if fund.mode == "observe" and writing.find(FUNDS, fund.shadow.id) is None:
                 writing.append(replace(record.opened, fund=fund.shadow.id, account=None))
@@ -114,6 +116,18 @@ def open_funds(
             if not playbook.idle and (writing.find(PLAYBOOKS, playbook.name) or ())[-1:] != (playbook.version,):
                 writing.append(VersionAdopted(playbook.version, runtime.documents.keep(playbook.definition)))
     return funds
+
+
+def enlist(runtime: Runtime, name: str | None, playbook: str) -> Fund:
+    """Have a fund run one more playbook: `research`, or the only paper fund, unless another is named."""
+    funds = [fund for fund in open_funds(runtime, name) if fund.playbooks and (name or fund.mode == "paper")]
+    funds = [fund for fund in funds if fund.name == RESEARCH_FUND] or funds
+    if len(funds) != 1:
+        raise InputError(f"the fund {name} is not active" if name else "say which fund with --fund")
+    if not funds[0].playbook(playbook):
+        runtime.playbook(playbook)
+        runtime.ledger.append(Enlisted(funds[0].id, playbook))
+    return open_funds(runtime, funds[0].name)[0]
 
 
 def own_bids(reading: Reading) -> dict[str, dict[Side, list[Level]]]:
@@ -215,6 +229,17 @@ def _opened(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, F
 def _opening(key: str, settings: FundSettings, *, configured: bool) -> FundOpened:
     bankroll = ZERO if settings.account else settings.bankroll
     return FundOpened(key, name_of(key), bankroll, settings.venues, settings.playbooks, configured, settings.account)
+
+
+def _winds_down(records: dict[str, FundRecord], key: str) -> bool:
+    """Whether a retired fund still has positions to see out. An account's pass to the next fund that mirrors it."""
+    record = records[key]
+    heirs = (
+        each
+        for each in records.values()
+        if each.opened.account == record.opened.account and each.opened_at > record.opened_at
+    )
+    return bool(record.portfolio.positions) and not (record.opened.account and any(heirs))
 
 
 def _eras(records: dict[str, FundRecord], name: str) -> list[str]:

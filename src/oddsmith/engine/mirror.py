@@ -1,6 +1,7 @@
 """Keeping an account fund equal to its account. The venue is the truth; the ledger explains it where it can."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -68,18 +69,22 @@ class Mirror:
     async def resolve(self, key: str, filled: Decimal, price: Decimal | None, fee: Decimal | None) -> bool:
         """Take the operator's word for an order, and the venue's for the rest. False if the order needed no word."""
         await self.reconcile()
-        statement = await self._read()
+        statement = None
+        with suppress(ServiceError):  # an account that cannot be read must still be able to take an answer
+            statement = await self._read()
         with self.runtime.ledger.write() as writing:
-            portfolio, statement = self._portfolio(writing), self._unseen(writing, statement)
+            portfolio = self._portfolio(writing)
             if key not in portfolio.orders:
                 return False
-            order, found = portfolio.orders[key], recovery.identify(portfolio, statement).get(key)
+            found = recovery.identify(portfolio, statement).get(key) if statement else None
             if found and found.open:
                 raise SafetyError(f"order {key} is still open at the venue, as {found.id}; cancel it there first")
-            for event in recovery.attested(key, order, filled, price, fee):
+            for event in recovery.attested(key, portfolio.orders[key], filled, price, fee):
                 self._book(writing, event)
-            if not self._portfolio(writing).orders:
-                self._adopt(writing, recovery.gap(self._portfolio(writing), statement), statement)
+            if statement and not self._portfolio(writing).orders:
+                self._adopt(
+                    writing, recovery.gap(self._portfolio(writing), statement), self._unseen(writing, statement)
+                )
         return True
 
     async def mismatch(self) -> str | None:
@@ -212,7 +217,14 @@ class Mirror:
             return Refusal(
                 None, Reason.OUT_OF_STEP, f"the venue differs from the ledger by {dollars(gap.cash)}{markets}"
             )
-        if gap.holdings:
+        if vanished := self._vanished(writing, gap, statement):
+            detail = (
+                f"the venue no longer lists {vanished}, with no sale or settlement to show for it. If that is right, "
+                f"`oddsmith fund retire {self.fund.name}` and `oddsmith fund create {self.fund.name}` start afresh"
+            )
+            return Refusal(vanished, Reason.OUT_OF_STEP, detail)
+        # Trades that could not be booked make a profit or a loss, not a transfer.
+        if gap.holdings or (statement.fills and not explained):
             self._adopt(writing, gap, statement)
         elif gap.cash:
             writing.append(
@@ -222,11 +234,26 @@ class Mirror:
         self._agree(writing, statement)
         return None
 
+    def _vanished(self, writing: Writing, gap: recovery.Gap, statement: Statement) -> str | None:
+        """A position that is gone for nothing is likelier to be a bad reply, and writing it off would buy it again."""
+        if gap.cash - total(each.amount for each in statement.transfers) >= CENT:
+            return None
+        held, traded = self._portfolio(writing).positions, {each.market for each in statement.fills}
+        gone = (
+            key
+            for key, now in gap.holdings.items()
+            if key in held and (now is None or now.contracts < held[key].contracts)
+        )
+        return next((key for key in gone if key not in traded and not writing.get(MARKETS, key).settled), None)
+
     def _adopt(self, writing: Writing, gap: recovery.Gap, statement: Statement) -> None:
-        if moved := total(each.amount for each in statement.transfers):
-            writing.append(Transferred(self.fund.id, moved))
-        moot = (*(each.id for each in statement.fills), *(each.id for each in statement.transfers))
-        writing.append(Adopted(self.fund.id, self._portfolio(writing).cash - moved + gap.cash, gap.holdings, moot))
+        portfolio, moot = self._portfolio(writing), [each.id for each in statement.fills]
+        moved = total(each.amount for each in statement.transfers)
+        unexplained = portfolio.cash + gap.cash - portfolio.adopted(gap.holdings, writing.now).cash
+        # A listed transfer may still be pending. It counts if the cash fits it better than it fits none.
+        if abs(unexplained - moved) < abs(unexplained):
+            writing.append(Transferred(self.fund.id, moved, tuple(each.id for each in statement.transfers)))
+        writing.append(Adopted(self.fund.id, portfolio.cash + gap.cash, gap.holdings, tuple(moot)))
 
     def _agree(self, writing: Writing, statement: Statement) -> None:
         self.statement, self._gap = statement, None

@@ -21,8 +21,9 @@ async def cancel_resting(runtime: Runtime, name: str | None) -> list[str]:
     """For halted funds; returns what is left undone. The cancels wait for no lock: a cycle may hold it long."""
     live = {fund.id: fund for fund in open_funds(runtime, name, to_buy=False) if fund.mode == "live"}
     resting, left = resting_orders(runtime, name), []
-    for key in resting.keys() & live.keys():
-        await cancel_orders(connect(runtime, live[key]), resting[key])
+    taken = {
+        key: await cancel_orders(connect(runtime, live[key]), resting[key]) for key in resting.keys() & live.keys()
+    }
     for key, orders in resting.items():
         expiry = f"{max(each.intent.rests_until or each.at for each in orders):%H:%M} UTC"
         if key not in live:
@@ -32,10 +33,10 @@ async def cancel_resting(runtime: Runtime, name: str | None) -> list[str]:
         with suppress(filelock.Timeout):
             async with runtime.lock(f"fund-{key}", wait=False):
                 await AccountExecution(runtime, live[key]).reconcile()
-            if resting_orders(runtime, name).get(key):
-                left.append(
-                    f"the venue has not confirmed that the orders of {key} are cancelled; they expire by {expiry}"
-                )
+            taken[key] = key not in resting_orders(runtime, name)
+        if not taken[key]:
+            markets = ", ".join(each.intent.market for each in orders)
+            left.append(f"the venue has not confirmed the cancels in {markets}; halt again, or they expire by {expiry}")
     return left
 
 

@@ -26,15 +26,9 @@ from oddsmith.venues.rows import together
 def desk_of(runtime: Runtime, payers: Mapping[str, tuple[str, ...]]) -> Desk:
     """`payers` names the funds that bear each playbook version's costs."""
     where, settings = runtime.environment, runtime.settings.research
-    assert where.provider  # without one, every playbook that needs a model is idle
+    provider = where.provider or "openai-compatible"  # a user's own agent needs no model, and this has no search
     access = Access(
-        where.provider,
-        where.model_key,
-        where.model_url,
-        where.tavily_key,
-        where.tavily_url,
-        settings.search,
-        settings.prices,
+        provider, where.model_key, where.model_url, where.tavily_key, where.tavily_url, settings.search, settings.prices
     )
     budget = DailyBudget(runtime.ledger, settings.daily_budget, payers)
     return Desk(access, budget, runtime.clock, client=runtime.client, pages=runtime.pages)

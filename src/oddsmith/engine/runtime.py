@@ -37,7 +37,7 @@ class Runtime:
     environment: Environment
     clock: Clock = field(default_factory=Clock)
     transport: "httpx2.AsyncBaseTransport | None" = None  # None is the network
-    model_for: Callable[[str], str] | None = None  # by playbook, overriding every other choice
+    model_for: Callable[[str, str | None], str] | None = None  # by playbook and the model that it wants
     progress: Callable[[str], None] = lambda _: None
     confirm: "Callable[[str, Sequence[Intent]], bool] | None" = None  # asked before each live order or basket
     _playbooks: dict[str, Playbook] = field(default_factory=dict)
@@ -62,17 +62,16 @@ class Runtime:
     def playbook(self, name: str) -> Playbook:
         if name not in self._playbooks:
             where = self.environment
-            playbook = load_playbook(name, self.home.playbooks, where.decision_prompt if name == ANALYST else None)
-            models: tuple[str | None, str | None]
-            if self.model_for:
-                models = self.model_for(name), playbook.spec.catalog_model and self.model_for(name)
-            else:
-                models = (
-                    where.model and (playbook.spec.model or where.model),
-                    playbook.spec.catalog_model or where.catalog_model,
-                )
-            self._playbooks[name] = playbook.with_models(*models)
+            folders = (self.home.playbooks, self.home.experiments)
+            playbook = load_playbook(name, folders, where.decision_prompt if name == ANALYST else None)
+            model, cheaper = playbook.spec.model, playbook.spec.catalog_model or where.catalog_model
+            self._playbooks[name] = playbook.with_models(self.model(name, model), cheaper and self.model(name, cheaper))
         return self._playbooks[name]
+
+    def model(self, playbook: str, wanted: str | None) -> str | None:
+        """None while no provider is set."""
+        default = self.environment.model
+        return self.model_for(playbook, wanted) if self.model_for else default and (wanted or default)
 
     def lock(self, name: str, *, wait: bool = True) -> "AsyncFileLock":
         """A lock that holds across processes and dies with its holder."""

@@ -1,7 +1,8 @@
 """Sweeping the venues' catalogs."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
 
 from oddsmith.catalog.store import Catalog
 from oddsmith.engine.runtime import Runtime
@@ -23,3 +24,9 @@ async def sweep(runtime: Runtime, venues: Iterable[str]) -> list[Catalog]:
 
     await asyncio.gather(*map(one, venues))
     return runtime.catalogs.stored(sorted(swept))
+
+
+async def recent_or_swept(runtime: Runtime, venues: Sequence[str], life: timedelta) -> list[Catalog]:
+    now = runtime.clock.now()
+    recent = [each for each in runtime.catalogs.stored(venues) if abs(now - each.swept_at) < life]
+    return recent + await sweep(runtime, [venue for venue in venues if venue not in {each.venue for each in recent}])

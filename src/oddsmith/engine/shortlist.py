@@ -27,14 +27,11 @@ class Shortlist:
     def __init__(self, runtime: Runtime, playbook: Playbook, funds: Sequence[Fund], scanner: Scanner) -> None:
         self._runtime, self._scanner, self.universe = runtime, scanner, playbook.spec.universe
         self._catalogs = {each.venue: each for each in scanner.catalogs if fund_ids(funds, playbook, each.venue)}
-        own, rules = set(fund_ids(funds, playbook)), runtime.settings.standing
+        own = set(fund_ids(funds, playbook))
         since = runtime.clock.now() - timedelta(hours=self.universe.revisit_hours)
         with runtime.ledger.read() as reading:
             records, tally = reading.live(MARKETS), reading.get(VERSIONS, playbook.version).tally
             positions = [reading.get(FUNDS, fund).portfolio.positions for fund in own]
-            frozen = version_standing(reading, playbook.version, rules).status is Rank.FROZEN
-            last_run = reading.find(LAST_CYCLE, "run")
-            number = reading.get(CYCLES, last_run).number if last_run else 1
         self._held = {
             records[market].followed.event
             for some in positions
@@ -49,9 +46,7 @@ class Shortlist:
             if forecast.version == playbook.version and forecast.at > since and own.intersection(forecast.funds)
         }
         self._full = tally.events - tally.settled_events >= self.universe.open_events
-        # A share of less than one event a cycle comes as one event every few cycles. Code costs nothing to run.
-        pace = self.universe.events * (rules.frozen_research_share if frozen and playbook.spec.method == "solo" else 1)
-        self.wanted = math.floor(pace * number) - math.floor(pace * (number - 1))
+        self.wanted = places(runtime, playbook, self.universe.events)
 
     def event(self, listing: Listing) -> EventListing:
         return self._catalogs[venue_of(listing.market)].events[listing.event]
@@ -62,7 +57,7 @@ class Shortlist:
                 return False
             if self._full and listing.event not in self._seen:
                 return False
-            return listing.event in self._held or _fits(self.universe, listing, self.event(listing))
+            return listing.event in self._held or fits(self.universe, listing, self.event(listing))
 
         return [each for each in ranked if admitted(each.listing)] if self.wanted else []
 
@@ -77,11 +72,11 @@ class Shortlist:
         eligible = self.eligible(ranked)
         order = [each.listing for each in across_windows(eligible, 1)]
         events = self.in_turn(listing.event for listing in (self._related(order) if self.universe.related else order))
-        places = {event: place for place, event in enumerate(events[: self.wanted * _SPARES])}
+        order_of = {event: place for place, event in enumerate(events[: self.wanted * _SPARES])}
         tried = defaultdict(list)
-        for each in sorted((each for each in eligible if each.listing.event in places), key=_most_uncertain):
+        for each in sorted((each for each in eligible if each.listing.event in order_of), key=_most_uncertain):
             tried[each.listing.event].append(each)
-        pool = [each for event in places for each in tried[event][: 2 * self.universe.markets_per_event]]
+        pool = [each for event in order_of for each in tried[event][: 2 * self.universe.markets_per_event]]
         chosen = defaultdict(list)
         for candidate in (
             await self._scanner.confirm(
@@ -106,7 +101,18 @@ class Shortlist:
         return sorted(related, key=lambda listing: -gaps.get(listing.event, 0.0))
 
 
-def _fits(universe: Universe, listing: Listing, event: EventListing) -> bool:
+def places(runtime: Runtime, playbook: Playbook, usual: int) -> int:
+    """A playbook's pieces of research in this cycle. A share of less than one comes as one every few cycles."""
+    rules = runtime.settings.standing
+    with runtime.ledger.read() as reading:
+        frozen = version_standing(reading, playbook.version, rules).status is Rank.FROZEN
+        last_run = reading.find(LAST_CYCLE, "run")
+        number = reading.get(CYCLES, last_run).number if last_run else 1
+    pace = usual * (rules.frozen_research_share if frozen and playbook.models else 1)  # code costs nothing to run
+    return math.floor(pace * number) - math.floor(pace * (number - 1))
+
+
+def fits(universe: Universe, listing: Listing, event: EventListing) -> bool:
     def among(categories: tuple[str, ...]) -> bool:
         return any(f"|{category.lower()}|" in event.tags for category in categories)
 

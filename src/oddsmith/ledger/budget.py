@@ -25,7 +25,7 @@ def committed(reading: Reading, day: date) -> Decimal:
 def book_interrupted(ledger: Ledger) -> None:
     """Book what a killed cycle left reserved, in full: its calls may well have been billed.
 
-    Call it only while no research can be running.
+    A call that another process still has in flight is thereby charged at its reservation, and only once.
     """
     with ledger.write() as writing:
         for row in writing.connection.execute(reservations.delete().returning(reservations.c.body)).all():
@@ -56,9 +56,13 @@ class DailyBudget:
     def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:
         spent = self._open.pop(reservation)
         with self._ledger.write() as writing:
-            writing.connection.execute(reservations.delete().where(reservations.c.id == reservation))
-            if dollars:
+            ours = (reservations.c.id == reservation) & (reservations.c.body == msgspec.json.encode(spent).decode())
+            if writing.connection.execute(reservations.delete().where(ours)).rowcount and dollars:
                 writing.append(replace(spent, service=service, dollars=dollars))
+
+    def left(self) -> Decimal:
+        with self._ledger.read() as reading:
+            return self._dollars - committed(reading, self._ledger.clock.now().date())
 
     def in_flight(self) -> bool:
         return bool(self._open)

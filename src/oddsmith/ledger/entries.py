@@ -58,6 +58,13 @@ class FundRetired(Fact, frozen=True):
     fund: str
 
 
+class Enlisted(Fact, frozen=True):
+    """The fund runs this playbook too, whatever its settings list."""
+
+    fund: str
+    playbook: str
+
+
 class Halted(Fact, frozen=True):
     fund: str
     reason: str
@@ -103,6 +110,18 @@ class Forecasted(Fact, frozen=True):
     rationale: Rationale
     score: Score | None
     unscored: str = ""  # why there is no score
+
+
+class Deliberated(Fact, frozen=True):
+    """One step of an agent's run, written as it happens."""
+
+    fund: str
+    version: str
+    run: str
+    stage: str
+    model: str  # empty for a step of code's
+    summary: str
+    document: str  # hash of all that was told and said
 
 
 class Lapsed(Fact, frozen=True):
@@ -231,6 +250,7 @@ AnyFact = (
     | CycleEnded
     | FundOpened
     | FundRetired
+    | Enlisted
     | Halted
     | Resumed
     | VersionAdopted
@@ -238,6 +258,7 @@ AnyFact = (
     | Sampled
     | CurveFitted
     | Forecasted
+    | Deliberated
     | Lapsed
     | Quoted
     | Settled

@@ -36,6 +36,12 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
             views.put(FUNDS, fact.fund, FundRecord.new(fact, at))
         case facts.FundRetired():
             views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), retired_at=at))
+        case facts.Enlisted():
+            fund = views.get(FUNDS, fact.fund)
+            views.put(FUNDS, fact.fund, replace(fund, enlisted=fold_markets.joined(fund.enlisted, (fact.playbook,))))
+        case facts.Deliberated():
+            if fact.stage == "plan" and (cycle := views.find(LAST_CYCLE, "run")):
+                views.put(LAST_CYCLE, f"{fact.fund} {playbook_of(fact.version)}", cycle)
         case facts.Bound():
             views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), binding=fact.binding))
         case facts.VersionAdopted():

@@ -76,7 +76,7 @@ def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portf
         case facts.Transferred():
             return portfolio.transferred(fact.amount)
         case facts.Adopted():
-            return portfolio.adopted(fact.cash, fact.holdings, at)
+            return replace(portfolio.adopted(fact.holdings, at), cash=fact.cash)
         case facts.Reconciled():
             return replace(portfolio, shards=fact.shards, venue_value=fact.value)
         case facts.BasketOpened():

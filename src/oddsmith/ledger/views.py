@@ -26,6 +26,7 @@ class FundRecord(Struct, frozen=True):
     portfolio: Portfolio
     research_cost: Decimal = ZERO
     retired_at: datetime | None = None
+    enlisted: tuple[str, ...] = ()
     binding: Binding | None = None
     mode: Mode | None = None  # of an account, when it was last reconciled
     reconciled_at: datetime | None = None
@@ -95,7 +96,7 @@ CURVES = View("curves", CurveRecord)  # by venue
 SPENDING = View("spending", Decimal)  # on research, by UTC day
 SEEN = View("seen", bool)  # by fund and the id of a venue's record
 CYCLES = View("cycles", CycleRecord)
-LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind
+LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind, and of each fund and agent
 
 
 class Views(Protocol):

@@ -169,7 +169,7 @@ async def _models(runtime: Runtime, funds: list[Fund]) -> AsyncIterator[Check]:
             f"none is set, so {', '.join(idle)} are idle",
             "Set LLM_PROVIDER, LLM_MODEL and LLM_API_KEY",
         )
-    if models := sorted({each.spec.model for each in playbooks if each.spec.model}):
+    if models := sorted({model for each in playbooks for model in each.models}):
         from oddsmith.engine.research import desk_of
 
         desk = desk_of(runtime, {})

@@ -14,6 +14,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import CycleEnded, Entry, Forecasted, Intended, Refused, Reported
 from oddsmith.ledger.store import Reading
 from oddsmith.ledger.views import CYCLES, LAST_CYCLE, SHADOW
+from oddsmith.reports.rounds import RoundRow, rounds_in
 
 
 class RefusalRow(Struct, frozen=True):
@@ -32,6 +33,7 @@ class Funnel(Struct, frozen=True):
     filled_orders: int
     reasons: dict[Reason, int]  # in the order of the pipeline
     refusals: list[RefusalRow]
+    rounds: list[RoundRow]
 
 
 def refusal_row(fact: Refused, at: datetime) -> RefusalRow:
@@ -63,7 +65,9 @@ def funnel(runtime: Runtime, fund: str | None, venue: str | None, cycles: Sequen
                 refusals[key] = refusal_row(fact, entry.at)
     counts = Counter(row.reason for row in refusals.values())
     reasons = {reason: counts[reason] for reason in Reason if reason in counts}
-    return Funnel(keys, catalogs, forecasts, orders, len(filled), reasons, list(refusals.values()))
+    return Funnel(
+        keys, catalogs, forecasts, orders, len(filled), reasons, list(refusals.values()), rounds_in(runtime, entries)
+    )
 
 
 def _latest(reading: Reading) -> list[str]:

@@ -116,7 +116,9 @@ def _fund(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | N
         opened_at=record.opened_at,
         retired_at=record.retired_at,
         venues=fund.venues,
-        playbooks=record.opened.playbooks if record.retired_at else fund.settings.playbooks,
+        playbooks=record.opened.playbooks
+        if record.retired_at
+        else tuple(dict.fromkeys(fund.settings.playbooks + record.enlisted)),
         bankroll=bankroll,
         cash=portfolio.cash,
         equity=portfolio.equity,
@@ -143,6 +145,11 @@ def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
     account, portfolio = record.opened.account, record.portfolio
     ending = "it is no longer read or traded" if account else "it buys nothing, and what it holds will settle"
     if record.retired_at:
+        ending = (
+            "it buys nothing, and follows what it holds until that settles or a new era takes it over"
+            if account
+            else ending
+        )
         return [f"retired on {record.retired_at:%Y-%m-%d}; {ending}"]
     if record.opened.configured and not listed:
         notes.append(f"not in these settings{', nor named by EXCHANGE_ID' if account else ''}; {ending}")

@@ -14,6 +14,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.views import MARKETS, SHADOW
 from oddsmith.reports.funnel import RefusalRow, refusal_row
+from oddsmith.reports.rounds import RoundRow, rounds_in
 
 
 class Step(Struct, frozen=True):
@@ -31,12 +32,20 @@ class Story(Struct, frozen=True):
     scanner: str | None  # its verdict on the market's last stored listing
     steps: list[Step]
     refusals: list[RefusalRow]
+    rounds: list[RoundRow]  # behind its latest forecast by an agent
 
 
 def story(runtime: Runtime, market: str, fund: str | None) -> Story:
     with runtime.ledger.read() as reading:
         funds = set(choose(fund_records(runtime, reading), fund)) if fund else None
         record, entries = reading.find(MARKETS, market), reading.entries(market=market)
+        runs = (
+            (each.cycle, each.fact.rationale.run)
+            for each in reversed(entries)
+            if isinstance(each.fact, facts.Forecasted)
+        )
+        cycle, run = next((pair for pair in runs if all(pair)), (None, None))
+        rounds = rounds_in(runtime, reading.entries(cycle=cycle), run) if cycle else []
     steps, refusals = [], []
     for entry in entries:
         fact, owner = entry.fact, getattr(entry.fact, "fund", None)
@@ -48,7 +57,7 @@ def story(runtime: Runtime, market: str, fund: str | None) -> Story:
             refusals.append(refusal_row(fact, entry.at))
     scanner = Scanner(runtime.catalogs.stored([venue_of(market)]), runtime.settings.scan, runtime.clock.now())
     question, group = (record.followed.question, record.risk_group) if record else (None, None)
-    return Story(market, question, group, scanner.verdict(market), steps, refusals)
+    return Story(market, question, group, scanner.verdict(market), steps, refusals, rounds)
 
 
 def tell_forecast(fact: facts.Forecasted) -> str:

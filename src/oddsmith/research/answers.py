@@ -1,18 +1,16 @@
 """What a model submits, and how it is read one market at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from pydantic_ai.tools import ToolDefinition
 
 from oddsmith.domain.forecasts import Estimate
 from oddsmith.research.checks import Citation
 
-SUBMIT = "submit"
 SOURCES = 4  # for one market
 
 
@@ -31,13 +29,9 @@ _FORECAST = _object(
 )
 
 
-def submit_tool(most_forecasts: int | None) -> ToolDefinition:
+def answer_schema(most_forecasts: int | None) -> dict[str, Any]:
     limit = {"maxItems": most_forecasts} if most_forecasts else {}
-    schema = _object({"forecasts": {"type": "array", "items": _FORECAST, "minItems": 1} | limit}, {})
-    description = "Submit one forecast for each market."
-    return ToolDefinition(
-        name=SUBMIT, description=description, parameters_json_schema=schema, kind="output", strict=False
-    )
+    return _object({"forecasts": {"type": "array", "items": _FORECAST, "minItems": 1} | limit}, {})
 
 
 class Answer(Struct, frozen=True):
@@ -65,7 +59,7 @@ class _Named(Struct):
     market: str
 
 
-def read_answers(submissions: list[str], markets: Collection[str]) -> dict[str, Answer | str]:
+def read_answers(submissions: Sequence[str], markets: Collection[str]) -> dict[str, Answer | str]:
     """Each market's answer, or what is wrong with it."""
     given: dict[str, list[msgspec.Raw]] = {market: [] for market in markets}
     missing = "the reply holds no forecast for it"

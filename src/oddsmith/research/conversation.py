@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import httpx2
 import msgspec
@@ -72,6 +73,11 @@ class Conversation:
         response: ModelResponse = await retrying(self._attempt, settings)
         self._messages.append(response)
         return response
+
+    def most_cost(self, parts: Sequence[Part]) -> Decimal:
+        """Of saying these next."""
+        tokens = self._most_tokens + sum(_FRAMING_TOKENS + len(str(part.content).encode()) for part in parts)
+        return self._priced.tariff.most(tokens, self._settings["max_tokens"], 0)
 
     def transcript(self) -> str:
         return self._priced.access.redact(msgspec.json.encode(self._log).decode())

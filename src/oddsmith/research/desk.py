@@ -13,7 +13,7 @@ from oddsmith.research.conversation import PricedModel
 from oddsmith.research.job import Budget
 from oddsmith.research.providers import ProviderError, connect, list_models
 from oddsmith.research.search import ProviderSearch, Search, TavilySearch
-from oddsmith.research.spending import Tab
+from oddsmith.research.spending import DEADLINE_SECONDS, Tab
 from oddsmith.research.tariff import find_tariff
 from oddsmith.research.urls import canonical
 from oddsmith.venues.transport import Service
@@ -83,6 +83,10 @@ class Desk:
             return ProviderSearch(self.model(model))
         return None
 
-    def tab(self, version: str) -> AbstractAsyncContextManager[Tab]:
+    def tab(self, version: str, seconds: float = DEADLINE_SECONDS) -> AbstractAsyncContextManager[Tab]:
         """One run's share of the budget, charged to a playbook's version, and its deadline."""
-        return Tab.open(self._budget, version, self._turn)
+        return Tab.open(self._budget, version, self._turn, seconds)
+
+    def open_tab(self, version: str) -> Tab:
+        """For a user's own agent, which takes what time it likes and makes one call at a time."""
+        return Tab(self._budget, version, asyncio.Lock(), None)

@@ -15,17 +15,21 @@ FETCHES = 30  # in one run, whether the model or a check wanted the page
 
 
 class Dossier:
-    def __init__(self, desk: Desk, markets: Iterable[Market], *, show_price: bool) -> None:
+    def __init__(self, desk: Desk, markets: Iterable[Market], *, show_price: bool, any_page: bool = False) -> None:
         self.blocked = () if show_price else VENUE_DOMAINS
         self.received: dict[str, list[Document]] = {}
         self._desk = desk
         self._hits: dict[str, Hit] = {}
         self._fetched: dict[str, Document | PageError] = {}
+        self._any_page = any_page
+        self.redact = desk.access.redact
         for market in markets:
-            for url in (*market.settlement_sources, *urls_in(market.rules)):
-                if self._allows(url):
-                    self._hits[canonical(url)] = Hit(url)
-                    self.received[canonical(url)] = []
+            self.know(market)
+
+    def know(self, market: Market) -> None:
+        """The pages that a market names may be read and cited."""
+        for url in (*market.settlement_sources, *urls_in(market.rules)):
+            self._note(url)
 
     def admit(self, hit: Hit) -> Document | None:
         """Take in a search result, unless the researcher must not see it."""
@@ -38,6 +42,8 @@ class Dossier:
     async def read(self, url: str) -> Document:
         """A known page, fetched at most once so that every quote meets the same text. Raises `PageError`."""
         key = canonical(url)
+        if self._any_page:
+            self._note(url)
         if key not in self._hits:
             raise PageError("only an address that search returned or the market names can be read")
         if key not in self._fetched:
@@ -65,6 +71,11 @@ class Dossier:
     def texts(self) -> dict[str, str]:
         return {digest(document.text): document.text for documents in self.received.values() for document in documents}
 
+    def _note(self, url: str) -> None:
+        if self._allows(url):
+            self._hits.setdefault(canonical(url), Hit(url))
+            self.received.setdefault(canonical(url), [])
+
     async def _fetch(self, hit: Hit) -> Document:
         page = await read_page(self._desk.pages, hit.url)
         document = self._document(page.url, page.text, listed=hit.date, metadata=page.date)
@@ -73,7 +84,7 @@ class Dossier:
         return document
 
     def _document(self, url: str, text: str, *, listed: str, metadata: str = "") -> Document | None:
-        now, redact = self._desk.clock.now(), self._desk.access.redact
+        now, redact = self._desk.clock.now(), self.redact
         published = publication_date(url, now, listed=listed, metadata=metadata)
         allowed = self._allows(url) and not is_future(published, now)
         return Document(redact(url), redact(text), published) if allowed else None

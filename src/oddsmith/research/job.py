@@ -87,6 +87,19 @@ class Outcome(Struct, frozen=True):
     documents: dict[str, str]  # transcripts and fetched text, by the SHA-256 that findings name them with
 
 
+class Submission(Struct, frozen=True):
+    answers: tuple[str, ...]  # as JSON; none if the model only talked
+    cut_off: str = ""  # how, if the reply was
+
+
+class Round(Struct, frozen=True):
+    """One request to a model, and its reply."""
+
+    model: str
+    summary: str
+    text: str
+
+
 class Budget(Protocol):
     """The one daily dollar budget. Every paid call is reserved before it is sent and settled after."""
 
@@ -95,6 +108,8 @@ class Budget(Protocol):
 
     def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:
         """Replace a reservation by what the call really cost."""
+
+    def left(self) -> Decimal: ...
 
     def in_flight(self) -> bool:
         """Whether this process holds reservations whose settling may free some of the budget."""

@@ -37,22 +37,23 @@ class Tab:
     last dollar on many half-finished forecasts.
     """
 
-    def __init__(self, budget: Budget, version: str, turn: asyncio.Lock, deadline: asyncio.Timeout) -> None:
+    def __init__(self, budget: Budget, version: str, turn: asyncio.Lock, seconds: float | None) -> None:
         self._budget = budget
         self._version = version
         self._turn = turn
-        self._deadline = deadline
+        self._seconds = seconds or 0
+        self._deadline = asyncio.timeout(seconds)
         self._has_turn = False
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, budget: Budget, version: str, turn: asyncio.Lock) -> AsyncIterator["Tab"]:
-        tab = cls(budget, version, turn, asyncio.timeout(DEADLINE_SECONDS))
+    async def open(cls, budget: Budget, version: str, turn: asyncio.Lock, seconds: float) -> AsyncIterator["Tab"]:
+        tab = cls(budget, version, turn, seconds)
         try:
             async with tab._deadline:
                 yield tab
         except TimeoutError:
-            raise ResearchError(f"research took more than {DEADLINE_SECONDS} s") from None
+            raise ResearchError(f"research took more than {seconds:g} s") from None
         finally:
             if tab._has_turn:
                 turn.release()
@@ -66,6 +67,11 @@ class Tab:
             yield charge
         finally:
             self._budget.settle(reservation, charge.dollars, service)
+
+    def is_short_of(self, dollars: Decimal, calls: float) -> bool:
+        """Whether the budget cannot pay for this many such calls, or two thirds of the time have gone."""
+        seconds_left = (self._deadline.when() or 0) - asyncio.get_running_loop().time()
+        return seconds_left < self._seconds / 3 or bool(dollars and self._budget.left() < dollars * Decimal(calls))
 
     async def _reserve(self, most: Decimal) -> int:
         if self._turn.locked():

@@ -1,7 +1,7 @@
 """Simulated forecasters of known skill. Like real models they search, read, cite, and sometimes slip."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from random import Random
@@ -56,9 +56,12 @@ class _Page(Struct):
     date: str | None = None
 
 
-class _Result(_Page):
+class _Found(_Page):
     results: list[_Page] | None = None
     notes: str = ""
+
+
+class _Result(_Found):
     faults: dict[str, str] | None = None
 
 
@@ -83,16 +86,14 @@ def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | No
         return Call("read_page", {"url": random.choice(unread)})
 
     faults = results[-1].faults if results else None
-    sources = [{"url": page.url, "quote": page.text.partition("\n")[0], "date": page.date} for page in pages[:2]]
-    if invents and not any(result.faults for result in results):
-        sources = [source | {"quote": "Officials privately called the outcome certain."} for source in sources]
+    sources = sources_in(prompt.results, invented=invents and not any(result.faults for result in results))
     forecasts = [
         {
             "market": market.id,
             "rule_quote": market.rules[:160],
             "sources": sources,
             "thesis": f"A simulated opinion from {prompt.model}, which shows nothing about real forecasting.",
-            "probability": round(_belief(market.id, MODELS[prompt.model], world, now, opinion), 3),
+            "probability": round(belief(market.id, MODELS[prompt.model], world, now, opinion), 3),
         }
         for market in brief.markets
         if faults is None or market.id in faults
@@ -100,13 +101,22 @@ def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | No
     return Call("submit", {"forecasts": forecasts}, cut_off)
 
 
-def _belief(market: str, skill: Skill, world: World, now: datetime, opinion: Opinion | None) -> float:
+def belief(market: str, skill: Skill, world: World, now: datetime, opinion: Opinion | None) -> float:
     if contract := world.contract(market, now):
         return world.opinion(contract, skill, now)
     return opinion(market) if opinion else Random(repr((world.seed, market))).uniform(0.05, 0.95)
 
 
-def _pages(results: list[_Result]) -> list[_Page]:
+def sources_in(results: Sequence[str], *, invented: bool) -> list[dict[str, Any]]:
+    pages = _pages([msgspec.json.decode(result, type=_Found) for result in results])
+    lie = "Officials privately called the outcome certain."
+    return [
+        {"url": page.url, "quote": lie if invented else page.text.partition("\n")[0], "date": page.date}
+        for page in pages[:2]
+    ]
+
+
+def _pages(results: Sequence[_Found]) -> list[_Page]:
     """All that can be quoted, the latest first."""
     pages: dict[str, _Page] = {}
     for result in reversed(results):

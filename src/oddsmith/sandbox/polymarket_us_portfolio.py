@@ -144,7 +144,8 @@ class PolymarketUSPortfolio:
 def _counterparty(fill: Fill) -> Json:
     side: BookSide = "ask" if fill.side == "bid" else "bid"
     order = Order(f"X{fill.id}", Terms(fill.market, side, fill.price, fill.contracts, "gtc"), fill.contracts, fill.at)
-    return fill_execution(order, [replace(fill, taker=not fill.taker, fee=ZERO)]) | {"id": f"E{order.id}"}
+    execution = fill_execution(order, [replace(fill, taker=not fill.taker, fee=ZERO)])
+    return execution | {"id": f"E{order.id}", "order": execution["order"] | {"intent": "ORDER_INTENT_UNDEFINED"}}
 
 
 def _page(rows: list[T], request: Request) -> tuple[list[T], Json]:

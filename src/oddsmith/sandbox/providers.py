@@ -14,8 +14,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from oddsmith.clock import Clock
-from oddsmith.sandbox import news
-from oddsmith.sandbox.forecasters import MODELS, Opinion, Prompt, next_call, note
+from oddsmith.sandbox import analysts, forecasters, news
+from oddsmith.sandbox.forecasters import MODELS, Opinion, Prompt, note
 from oddsmith.sandbox.world import World
 
 Json = dict[str, Any]
@@ -23,6 +23,7 @@ Json = dict[str, Any]
 _BYTES_A_TOKEN = 4
 _THINKING_TOKENS = 300
 _SEARCH_TOKENS = 6000
+_ROLES = {"board": analysts.next_call, "": forecasters.next_call}  # by a key of the brief
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def routes(world: World, clock: Clock, opinion: Opinion | None = None) -> list[R
         if "web_search" in prompt.tools:
             articles = news.search(world, prompt.brief, now)
             return _Reply(name, prompt, now, input_tokens + _SEARCH_TOKENS, _THINKING_TOKENS, articles=articles)
-        call = next_call(prompt, world, now, opinion)
+        asked = json.loads(prompt.brief)
+        call = next(role for key, role in _ROLES.items() if key in asked or not key)(prompt, world, now, opinion)
         arguments = json.dumps(call.arguments)
         tokens = _THINKING_TOKENS + len(arguments) // _BYTES_A_TOKEN
         if call.cut_off or (limit and tokens > limit):

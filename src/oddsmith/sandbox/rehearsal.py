@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -29,11 +29,13 @@ from oddsmith.sandbox.account import State
 from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.clock import SimulatedClock
 from oddsmith.sandbox.exchange import Exchange
+from oddsmith.sandbox.forecasters import MODELS
 from oddsmith.sandbox.world import START, Skill, World
 
 DEFAULT_SEED = 1
 _SKILLS: dict[str, Skill] = {"resolution-reading": "strong", "long-tail-news": "none"}
 _PRICES = Prices(input=Decimal(1), output=Decimal(5))
+_HARMLESS = ("ODDSMITH_DECISION_PROMPT_PATH", "AGENT_MEMORY_SCOPE")
 _HALF_A_DAY = 12 * 3600
 
 
@@ -59,20 +61,23 @@ def begin_anew(home: Home, seed: int) -> None:
     (home.state / "seed").write_text(str(seed))
 
 
-def simulated_runtime(home: Home, settings: Settings, mode: str | None = None) -> Runtime:
-    """Of the real environment it takes only the trading mode, so no key or address can leak in."""
+def simulated_runtime(home: Home, settings: Settings, real: Mapping[str, str] | None = None) -> Runtime:
+    """Of the real environment it takes only what names no key and no address."""
     clock, world = SimulatedClock(_resume_at(home)), World(stored_seed(home))
     accounts: dict[str, Exchange] = {
         each.account: _exchange(home, world, clock, each.account) for each in settings.funds.values() if each.account
     }
+    harmless = (*_HARMLESS, *["TRADING_MODE"] * bool(accounts))
     app = application(world, clock, settings.sandbox.faults, accounts)
     return Runtime(
         home,
         replace(settings, research=replace(settings.research, search="auto", prices=_PRICES)),
-        load_environment(variables("http://localhost") | ({"TRADING_MODE": mode} if mode and accounts else {})),
+        load_environment(
+            variables("http://localhost") | {name: value for name, value in (real or {}).items() if name in harmless}
+        ),
         clock,
         httpx2.ASGITransport(app),
-        model_for=lambda playbook: f"sim-{skill_of(settings, playbook)}",
+        model_for=lambda playbook, wanted: wanted if wanted in MODELS else f"sim-{skill_of(settings, playbook)}",
     )
 
 

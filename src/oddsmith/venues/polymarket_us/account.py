@@ -1,7 +1,7 @@
 """A Polymarket US account. The venue has no client order ids and no list of finished orders."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from urllib.parse import quote
@@ -38,8 +38,8 @@ class PolymarketUsAccount:
         lost = {order.intent.market for order in ours.values() if order.venue_id is None}
         wanted = {order.venue_id for order in ours.values()} | {fill.order for fill in fills if fill.market in lost}
         for name in sorted(filter(None, wanted)):
-            if reply := await self._api.find(f"/v1/order/{quote(name, safe='')}"):
-                orders[name] = reply.decode(wire.OneOrder).order
+            with suppress(ServiceError):  # without its record, the fills and the position may still prove it
+                orders[name] = (await self._api.read(f"/v1/order/{quote(name, safe='')}")).decode(wire.OneOrder).order
         payouts = await rows.together(
             self._payout(each.position_resolution) for each in activities if each.position_resolution
         )

@@ -1,7 +1,7 @@
 """Polymarket US's replies about an account. Every price in them is a YES price, whichever side was traded."""
 
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct, convert
 
@@ -11,9 +11,10 @@ from oddsmith.venues.fields import Moment
 from oddsmith.venues.polymarket_us.wire import Amount
 
 Id = Annotated[str, Meta(min_length=1)]
-OrderIntent = Literal[
-    "ORDER_INTENT_BUY_LONG", "ORDER_INTENT_SELL_LONG", "ORDER_INTENT_BUY_SHORT", "ORDER_INTENT_SELL_SHORT"
-]
+_EXPOSURES = {
+    **dict.fromkeys(("ORDER_INTENT_BUY_LONG", "ORDER_INTENT_SELL_SHORT", "ORDER_SIDE_BUY"), Side.YES),
+    **dict.fromkeys(("ORDER_INTENT_SELL_LONG", "ORDER_INTENT_BUY_SHORT", "ORDER_SIDE_SELL"), Side.NO),
+}
 _ENDED = (
     "ORDER_STATE_FILLED",
     "ORDER_STATE_CANCELED",
@@ -27,8 +28,15 @@ class Camel(Struct, rename="camel"):
     pass
 
 
-def _exposure(intent: OrderIntent) -> Side:
-    return Side.YES if intent in ("ORDER_INTENT_BUY_LONG", "ORDER_INTENT_SELL_SHORT") else Side.NO
+class Directed(Camel, kw_only=True):
+    intent: str = ""  # often undefined on a counterparty's order
+    side: str = ""
+
+    @property
+    def exposure(self) -> Side:
+        if found := _EXPOSURES.get(self.intent) or _EXPOSURES.get(self.side):
+            return found
+        raise ValueError("an order has no direction")
 
 
 def value_of(amount: Amount | None) -> Decimal | None:
@@ -58,9 +66,8 @@ class Position(Camel):
         return Holding(Side.YES if net > 0 else Side.NO, abs(net), cost, abs(net if available is None else available))
 
 
-class Terms(Camel, kw_only=True):
+class Terms(Directed, kw_only=True):
     market_slug: Id
-    intent: OrderIntent
     price: Amount
     quantity: Decimal
     state: str = ""
@@ -80,7 +87,7 @@ class Order(Terms, kw_only=True):
             id=self.id,
             client_id=None,
             market=f"polymarket-us:{self.market_slug}",
-            exposure=_exposure(self.intent),
+            exposure=self.exposure,
             yes_limit=self.price.value,
             contracts=self.quantity,
             filled=self.cum_quantity,
@@ -93,9 +100,8 @@ class Order(Terms, kw_only=True):
         )
 
 
-class ExecutedOrder(Camel):
-    id: Id
-    intent: OrderIntent
+class ExecutedOrder(Directed):
+    id: str = ""
 
 
 class Execution(Camel):
@@ -120,12 +126,12 @@ class Trade(Camel):
         """The executions are undocumented, so a fill may name no order. The other one is the counterparty's."""
         ours = (self.aggressor_execution if self.is_aggressor else self.passive_execution) or Execution()
         fee = value_of(ours.commission_notional_collected)
-        order = ours.order if fee is not None else None
+        order = ours.order if fee is not None and ours.order and ours.order.id else None
         return VenueFill(
             id=self.id,
             market=f"polymarket-us:{self.market_slug}",
             order=order.id if order else None,
-            exposure=_exposure(order.intent) if order else None,
+            exposure=order.exposure if order else None,
             contracts=abs(self.qty_decimal),
             yes_price=self.price.value,
             fee=fee,
