@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCH ?= scan search
+BENCH ?= scan search prompt
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 

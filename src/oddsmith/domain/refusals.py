@@ -25,7 +25,7 @@ class Reason(StrEnum):
     RESEARCH_BUDGET = auto()
     FORECAST_FAILED = auto()
     BAD_TARGET = auto()
-    PASSED = auto()
+    PASSED_OVER = auto()
     UNVERIFIED_SOURCES = auto()
     # Sizing
     STALE_FORECAST = auto()

@@ -109,8 +109,9 @@ def _holdings(reading: Reading, fund: Fund, portfolio: Portfolio, shown: Mapping
 
 
 def _last_cycle(reading: Reading, fund: Fund, playbook: Playbook) -> Json | None:
-    """Its last run in this fund, and the latest monitor pass, which is what acts on a user's own agent."""
-    keys = {reading.find(LAST_CYCLE, each) for each in (f"{fund.id} {playbook.name}", "monitor")} - {None}
+    """The last run that it planned in, or else the last run, and the latest monitor pass."""
+    run = reading.find(LAST_CYCLE, f"{fund.id} {playbook.name}") or reading.find(LAST_CYCLE, "run")
+    keys = {run, reading.find(LAST_CYCLE, "monitor")} - {None}
     if not keys:
         return None
     entries = sorted((each for key in keys for each in reading.entries(cycle=key)), key=lambda each: each.seq)
@@ -127,7 +128,7 @@ def _last_cycle(reading: Reading, fund: Fund, playbook: Playbook) -> Json | None
         for each in facts
         if isinstance(each, Intended)
     ]
-    refused = (each for each in facts if isinstance(each, Refused) and each.reason is not Reason.PASSED)
+    refused = (each for each in facts if isinstance(each, Refused) and each.reason is not Reason.PASSED_OVER)
     refusals = {(each.market, each.reason): [each.market, each.reason, each.detail[:_CHARACTERS]] for each in refused}
     return {
         "orders": table("market action side contracts filled", orders[-_ROWS:]),

@@ -187,7 +187,9 @@ def _refusals(verdicts: Sequence[Verdict], faults: Sequence[Fault]) -> Iterator[
             yield verdict.refusal
         elif verdict.decision.passed:
             yield Refusal(
-                verdict.decision.market, Reason.PASSED, f"{verdict.decision.passed}: {verdict.decision.thesis}"[:400]
+                verdict.decision.market,
+                Reason.PASSED_OVER,
+                f"{verdict.decision.passed}: {verdict.decision.thesis}"[:400],
             )
     for fault in faults:
         if fault.code is not Code.UNVERIFIED_SOURCES:  # which sizing refuses by name
