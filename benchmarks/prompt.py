@@ -45,7 +45,7 @@ def first_request(seed):
 
 
 def main():
-    tokenizer, requests = Tokenizer.from_pretrained(TOKENIZER), [first_request(seed) for seed in (1, 2, 3)]
+    tokenizer, requests = Tokenizer.from_pretrained(TOKENIZER).compile(), [first_request(seed) for seed in (1, 2, 3)]
     for request in requests:
         counts = {name: len(tokenizer.encode(text).ids) for name, text in request.items()}
         board = len(json.loads(request["context"])["board"]["rows"])

@@ -26,7 +26,7 @@ def test_a_users_own_agent_researches_and_its_forecast_is_filled_on_paper(oddsmi
             names = {tool.name for tool in (await client.list_tools()).tools}
             assert names == set(
                 "context status standings submit_forecast submit_plan facets discover family markets history preview "
-                "search read_page note believe plan_next".split()
+                "search read_page note believe plan_next skill".split()
             )
             assert len((await call("context"))["board"]["rows"]) == 24
             rows = (await call("discover", min_price=0.3, max_price=0.6, max_spread=0.03, max_days=5, venue="kalshi"))[

@@ -13,6 +13,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from oddsmith.clock import Clock
+from oddsmith.domain.forecasts import Payer
 from oddsmith.ledger import schema
 from oddsmith.ledger.budget import DailyBudget, book_interrupted, committed
 from oddsmith.ledger.database import Database
@@ -125,15 +126,15 @@ def test_every_process_draws_on_one_budget_and_a_killed_call_is_booked_in_full(h
     with closing(Database(home / "ledger.db")) as database:
         ledger = Ledger(database, Clock())
         ledger.append(VersionAdopted("p@1", ""))
-        first, second = (DailyBudget(ledger, D(10), {"p@1": ()}) for _ in range(2))
-        first.settle(first.reserve("p@1", D(10)), D("9.65"), "model")
-        assert second.reserve("p@1", D("0.25"))
-        assert first.reserve("p@1", D("0.25")) is None  # $9.90 of $10 is gone
+        first, second = (DailyBudget(ledger, D(10)) for _ in range(2))
+        first.settle(first.reserve(Payer("p@1"), D(10)), D("9.65"), "model")
+        assert second.reserve(Payer("p@1"), D("0.25"))
+        assert first.reserve(Payer("p@1"), D("0.25")) is None  # $9.90 of $10 is gone
         book_interrupted(ledger)
         with ledger.read() as reading:
             assert committed(reading, stage.now.date()) == reading.get(VERSIONS, "p@1").cost == D("9.90")
         stage.wait(days=1)
-        assert first.reserve("p@1", D(10))
+        assert first.reserve(Payer("p@1"), D(10))
 
 
 def test_a_kill_at_any_moment_leaves_a_ledger_that_verifies(oddsmith, home):

@@ -10,6 +10,7 @@ import httpx2
 from starlette.applications import Starlette
 
 from oddsmith.domain.books import Touch
+from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.markets import Market, State, Status
 from oddsmith.research.access import Access, Prices
 from oddsmith.research.desk import Desk
@@ -101,7 +102,9 @@ def market(name="kalshi:BRIDGE", **fields):
 
 def job(*markets, model="sim-strong", **solo):
     subjects = tuple(Subject(each, Touch(Decimal("0.4137"), Decimal("0.4391"))) for each in markets or [market()])
-    return Job(version="test@1", model=model, prompt="Forecast well.", solo=Solo(**solo), at=START, subjects=subjects)
+    return Job(
+        payer=Payer("test@1"), model=model, prompt="Forecast well.", solo=Solo(**solo), at=START, subjects=subjects
+    )
 
 
 def world_jobs(world, **solo):

@@ -6,12 +6,12 @@ Commands import what they need when they run, so that `--help` and `status` stay
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Group
 
 from oddsmith import __version__
-from oddsmith.cli import accounts, funds, looking, results, running, scanning
+from oddsmith.cli import accounts, experts, funds, looking, results, running, scanning
 from oddsmith.cli.options import variables_with
 from oddsmith.errors import InputError, OddsmithError
 
@@ -25,19 +25,22 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_GROUPS = {
+funds.fund.command(accounts.rebind)
+_GROUPS: dict[str, Sequence[Callable[..., object]]] = {
     "Run": (running.run, running.monitor, running.forecast, running.mcp, running.sandbox),
     "Look": (looking.status, scanning.scan, looking.market, looking.preview, looking.why, looking.verify),
     "Results": results.COMMANDS,
-    "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.init, accounts.doctor),
+    "Research": (experts.watch, experts.skills, experts.advise),
+    "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.fund, funds.init, accounts.doctor),
 }
 for _order, (_name, _commands) in enumerate(_GROUPS.items()):
     _group = Group(_name, sort_key=_order)
     for _place, _command in enumerate(_commands):
-        app.command(_command, group=_group, sort_key=_place)
-funds.fund.command(accounts.rebind)
-funds.fund.group = _group
-app.command(funds.fund)
+        if isinstance(_command, App):
+            _command.group, _command.sort_key = _group, _place
+            app.command(_command)
+        else:
+            app.command(_command, group=_group, sort_key=_place)
 
 
 def execute(arguments: Sequence[str]) -> int:

@@ -1,12 +1,13 @@
 """Playbooks: a folder with `playbook.toml` and, for a model, `prompt.md`."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -16,11 +17,12 @@ from oddsmith.catalog.board_rules import BoardRules
 from oddsmith.config.files import checked_name, convert, read_text, read_toml
 from oddsmith.decide.rules import Count, Rules
 from oddsmith.errors import InputError
-from oddsmith.research.job import Analyst, Solo
+from oddsmith.research.job import Analyst, Expert, Role, Solo
 
 SHIPPED = Path(__file__).parent.parent / "playbooks"
-ANALYST = "analyst"
-_NEED_A_MODEL = ("solo", "analyst")
+ANALYST, EXPERT = "analyst", "expert"
+_ROLE_HEADING = re.compile(rf"^#+ *({'|'.join(get_args(Role))}|specialist) *$", re.MULTILINE | re.IGNORECASE)
+_NEED_A_MODEL = ("solo", "analyst", "expert")
 
 
 class Universe(Rules, frozen=True, kw_only=True):
@@ -51,7 +53,7 @@ class Exits(Rules, frozen=True, kw_only=True):
 
 
 class Spec(Rules, frozen=True, kw_only=True):
-    method: Literal["solo", "analyst", "code", "baskets", "external"]
+    method: Literal["solo", "analyst", "expert", "code", "baskets", "external"]
     description: str = ""
     model: str | None = None  # in place of LLM_MODEL
     catalog_model: str | None = None  # in place of LLM_CATALOG_MODEL
@@ -61,6 +63,7 @@ class Spec(Rules, frozen=True, kw_only=True):
     exits: Exits = Exits()
     solo: Solo = Solo()
     analyst: Analyst = Analyst()
+    expert: Expert = Expert()
     board: BoardRules = BoardRules()
 
     def __post_init__(self) -> None:
@@ -99,7 +102,7 @@ class Playbook:
     def with_models(self, model: str | None, catalog_model: str | None) -> "Playbook":
         if self.spec.method not in _NEED_A_MODEL:
             return self
-        cheaper = None if self.spec.method == "solo" else catalog_model
+        cheaper = catalog_model if self.spec.method == "analyst" else None
         return Playbook(self.name, self.folder, replace(self.spec, model=model, catalog_model=cheaper), self.text)
 
 
@@ -116,10 +119,18 @@ def load_playbook(name: str, own: Sequence[Path], prompt: Path | None = None) ->
         source = prompt or folder / "prompt.md"
         if not (text := read_text(source).strip()):
             raise InputError(f"{source} is empty")
+        if missing := [role for role in get_args(Role) if spec.method == "expert" and not prompts_in(text).get(role)]:
+            raise InputError(f"{source} needs a section headed `# {missing[0]}`")
     else:
         module = (spec.function or "").rpartition(":")[0]
         text = read_text(folder / module).strip() if module.endswith(".py") else ""
     return Playbook(name, folder, spec, text)
+
+
+def prompts_in(text: str) -> dict[str, str]:
+    """An expert's prompt file has a `# role` heading for each role. What comes before the first is for them all."""
+    shared, *rest = _ROLE_HEADING.split(text)
+    return {"": shared.strip()} | {role.lower(): own.strip() for role, own in zip(rest[::2], rest[1::2], strict=True)}
 
 
 def _changed(table: msgspec.Struct) -> dict[str, object]:
@@ -127,7 +138,7 @@ def _changed(table: msgspec.Struct) -> dict[str, object]:
     return {
         field.name: _changed(value) if isinstance(value, msgspec.Struct) else _canonical(value)
         for field, value in sorted(values, key=lambda pair: pair[0].name)
-        if value != field.default
+        if value != field.default and value != {}
     }
 
 

@@ -24,6 +24,7 @@ class Rationale(Struct, frozen=True, omit_defaults=True):
     transcript: str = ""  # hash of the model's conversation
     invalidation: str = ""  # what would show the thesis to be wrong
     run: str = ""  # names the rounds that led to it
+    skills: tuple[str, ...] = ()  # that were loaded
 
 
 class Estimate(Struct, frozen=True, omit_defaults=True):
@@ -76,6 +77,13 @@ class Forecast(Struct, frozen=True):
         if self.touch is None:
             return None
         return Side.YES if self.estimate.probability >= self.touch.mid else Side.NO
+
+
+class Payer(Struct, frozen=True):
+    """Whose research a call is."""
+
+    version: str
+    funds: tuple[str, ...] = ()  # each bears all of the cost
 
 
 def playbook_of(version: str) -> str:

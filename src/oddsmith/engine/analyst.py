@@ -6,16 +6,17 @@ from functools import partial
 
 from oddsmith.catalog.store import Catalog
 from oddsmith.config.playbooks import Playbook
+from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.planning import Planner
-from oddsmith.engine.research import desk_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.shortlist import places
 from oddsmith.engine.workbench import Workbench
 from oddsmith.research.agent import Agent, Assignment
 from oddsmith.research.analyst import ANALYST_RULES, NARROWING_RULES, REPAIR, Leads
+from oddsmith.research.desk import Desk
 from oddsmith.research.job import Round, Submission
 from oddsmith.research.memory import Memory
 from oddsmith.research.plans import Plan
@@ -24,16 +25,13 @@ from oddsmith.research.toolbox import Json, Toolbox, ToolError, decode, encode, 
 
 
 class Analyst:
-    def __init__(self, runtime: Runtime, fund: Fund, playbook: Playbook) -> None:
-        """Raises `InputError` for a model that cannot be used, before anything is read or spent."""
-        self._runtime, self.fund, self._playbook = runtime, fund, playbook
-        self._desk = desk_of(runtime, {playbook.version: (fund.id,)})
-        for model in playbook.models:
-            self._desk.check(model)
+    def __init__(self, runtime: Runtime, desk: Desk, fund: Fund, playbook: Playbook) -> None:
+        self._runtime, self._desk, self._fund, self._playbook = runtime, desk, fund, playbook
+        self._payer = Payer(playbook.version, (fund.id,))
 
     async def run(self, catalogs: Sequence[Catalog]) -> Memory | None:
         """Gives the memory to commit if the cycle completes."""
-        runtime, fund, playbook = self._runtime, self.fund, self._playbook
+        runtime, fund, playbook = self._runtime, self._fund, self._playbook
         ours = [each for each in catalogs if each.venue in fund.venues]
         if not (ours and places(runtime, playbook, 1)):
             return None
@@ -71,7 +69,7 @@ class Analyst:
         assignment = self._assignment(NARROWING_RULES, Leads, spec.analyst.catalog_rounds, repairs=0)
         brief = {name: context[name] for name in ("now", "holdings", "memory", "board")}
         try:
-            async with self._desk.tab(self._playbook.version, spec.analyst.catalog_seconds) as tab:
+            async with self._desk.tab(self._payer, spec.analyst.catalog_seconds) as tab:
                 agent = Agent(
                     self._desk.model(spec.catalog_model), tab, assignment, toolbox, partial(bench.record, "catalog")
                 )
@@ -99,7 +97,7 @@ class Analyst:
             return encode({"task": REPAIR, "faults": faults})
 
         assignment = self._assignment(ANALYST_RULES, Plan, spec.analyst.rounds, spec.analyst.repairs)
-        async with self._desk.tab(self._playbook.version, spec.analyst.seconds) as tab:
+        async with self._desk.tab(self._payer, spec.analyst.seconds) as tab:
             bench.charge_to(tab)
             agent = Agent(
                 self._desk.model(spec.model or ""), tab, assignment, bench.toolbox, partial(bench.record, "research")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import filelock
 import msgspec
+from msgspec.structs import replace
 
 from oddsmith import __version__
 from oddsmith.catalog.families import basket_leads
@@ -18,10 +18,10 @@ from oddsmith.catalog.store import Catalog
 from oddsmith.config.playbooks import ANALYST, Playbook
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.assignments import take_environment
 from oddsmith.engine.executing import accounts_of
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
-from oddsmith.engine.memory import commit
 from oddsmith.engine.monitor import watch
 from oddsmith.engine.provenance import git_commit
 from oddsmith.engine.runtime import Runtime
@@ -33,10 +33,11 @@ from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted, Mode
 from oddsmith.ledger.store import current_cycle
 from oddsmith.ledger.views import CYCLES, FUNDS
 
-if TYPE_CHECKING:
-    from oddsmith.engine.analyst import Analyst
-
 _CATALOG_LIFE = timedelta(hours=12)  # for the monitor, which takes only leads from it
+
+
+class BusyError(OddsmithError):
+    """A cycle of this kind is under way."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,14 @@ async def cycle(
     runtime: Runtime, kind: CycleKind, *, fund: str | None = None, venue: str | None = None, key: str | None = None
 ) -> Cycled:
     async with AsyncExitStack() as stack:
+        if kind == "run":
+            take_environment(runtime)
         funds = open_funds(runtime, fund, venue)
         await stack.enter_async_context(accounts_of(runtime, funds))
         try:
             await stack.enter_async_context(runtime.lock(kind, wait=False))
         except filelock.Timeout:
-            raise OddsmithError(f"another `oddsmith {kind}` is at work in {runtime.home.state}") from None
+            raise BusyError(f"another `oddsmith {kind}` is at work in {runtime.home.state}") from None
         started = _start(runtime, kind, key, funds, venue)
         if started is None:
             return Cycled(key or "", repeated=True)
@@ -71,15 +74,14 @@ async def cycle(
 
 async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None) -> Cycled:
     full, playbooks = started.cycle == "run", distinct_playbooks(funds)
-    solo = [each for each in playbooks if each.spec.method == "solo" and not each.idle and full]
-    code = [each for each in playbooks if each.spec.method == "code"]
-    researchers = None
-    if solo:
-        from oddsmith.engine.research import Researchers  # model libraries take seconds to import
+    code, study = [each for each in playbooks if each.spec.method == "code"], None
+    if full and runtime.environment.decision_prompt:
+        runtime.playbook(ANALYST)  # a path that was named must be good, used or not
+    if full and any(each.models for each in playbooks):
+        from oddsmith.engine.study import Study  # model libraries take seconds to import
 
-        researchers = Researchers(runtime, funds, solo)
-    analysts = _analysts(runtime, funds) if full else []
-    runtime.ledger.append(started)
+        study = Study(runtime, funds)
+    runtime.ledger.append(replace(started, skills=study.skills if study else ()))
     if full:
         book_interrupted(runtime.ledger)
         _note_idle(runtime, funds, playbooks)
@@ -89,11 +91,8 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         before = {fund.id: reading.get(FUNDS, fund.id).portfolio for fund in funds}
     catalogs = await _catalogs(runtime, funds, full=full)
     scanner = Scanner(catalogs, runtime.settings.scan, runtime.clock.now())
-    # An account that could not be read is not worth paying to study.
-    unread = {key for key, mirror in runtime.mirrors.items() if mirror.problem}
-    memories = [await analyst.run(catalogs) for analyst in analysts if analyst.fund.id not in unread]
-    if researchers:
-        await researchers.run(scanner)
+    if study:
+        await study.forecast(scanner)
     if code and catalogs:
         from oddsmith.engine.code import CodeRunner
 
@@ -102,7 +101,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
             runner.sample()
         for playbook in code:
             await runner.run(playbook)
-    if researchers or analysts:  # which may have taken many minutes
+    if study:  # which may have taken many minutes
         await watch(runtime, funds, venue, held_only=True)
     for fund in funds:
         runtime.progress(f"Trading: {fund.name}")
@@ -110,13 +109,15 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
     if accounts := [fund for fund in funds if fund.mode != "paper"]:
         await watch(runtime, accounts, venue, held_only=True)
+    if study:
+        await study.learn()
 
     hub = runtime.venues
     blind = bool(hub.failures) and not hub.answered
     down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
     runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}, blind))
-    for memory in filter(None, memories):
-        commit(runtime, memory)
+    if study:
+        study.complete()
     stops = {key: problem for key, mirror in runtime.mirrors.items() if (problem := mirror.stop())}
     return Cycled(
         started.key,
@@ -126,19 +127,6 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         before=before,
         modes={fund.id: fund.mode for fund in funds},
     )
-
-
-def _analysts(runtime: Runtime, funds: Sequence[Fund]) -> "list[Analyst]":
-    if runtime.environment.decision_prompt:
-        runtime.playbook(ANALYST)  # a path that was named must be good, used or not
-    pairs = [
-        (fund, each) for fund in funds for each in fund.playbooks if each.spec.method == "analyst" and not each.idle
-    ]
-    if not pairs:
-        return []
-    from oddsmith.engine.analyst import Analyst
-
-    return [Analyst(runtime, *pair) for pair in pairs]
 
 
 def _start(

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from oddsmith.catalog.twins import Outline
 from oddsmith.config.playbooks import Playbook
-from oddsmith.config.settings import MANUAL, RESEARCH_FUND
+from oddsmith.config.settings import MANUAL
 from oddsmith.decide.standing import Score, score_of
+from oddsmith.domain.books import Book
 from oddsmith.domain.forecasts import Estimate, Forecast, Rationale
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.following import follow
-from oddsmith.engine.funds import Fund, choose, describe, fund_ids, fund_records, open_funds, own_bids
+from oddsmith.engine.funds import Fund, fund_ids, fund_taking, open_funds, own_bids
 from oddsmith.engine.lookup import snapshot_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
@@ -49,6 +50,24 @@ def record_forecasts(
     return recorded
 
 
+async def stamp(
+    runtime: Runtime,
+    playbook: Playbook,
+    funds: Sequence[Fund],
+    findings: Sequence[Finding],
+    before: Mapping[str, Snapshot],
+) -> None:
+    """Record findings against books read now. One with no book was still paid for: it is kept, unscored."""
+    if findings:
+        empty = Book((), (), runtime.clock.now())
+        read = await runtime.venues.snapshots(finding.estimate.market for finding in findings)
+        after = {
+            key: each if isinstance(each, Snapshot) else Snapshot(before[key].market, empty)
+            for key, each in read.items()
+        }
+        record_forecasts(runtime, playbook, funds, findings, after)
+
+
 def refused(refusals: Iterable[Refusal], funds: Iterable[str | None]) -> list[Refused]:
     refusals = list(refusals)
     return [Refused(fund, each.market, each.reason, each.detail) for fund in funds for each in refusals]
@@ -68,18 +87,14 @@ async def submit_own(runtime: Runtime, estimate: Estimate, thesis: str, fund_nam
 
 
 def _fund_for_own(runtime: Runtime, name: str | None, venue: str) -> Fund:
-    with runtime.ledger.read() as reading:
-        funds = [describe(runtime, record) for record in choose(fund_records(runtime, reading), name).values()]
-    taking = [fund for fund in funds if fund.playbook(MANUAL) and (name or not fund.settings.account)]
-    taking = [fund for fund in taking if fund.name == RESEARCH_FUND] or taking
-    if not taking:
-        who = f"the fund {name} does not" if name else "no paper fund does, and an account must be named with --fund"
-        raise InputError(f'your own forecasts need an active fund that lists "{MANUAL}" among its playbooks; {who}')
-    if len(taking) > 1:
-        raise InputError(f"say which fund with --fund: {', '.join(fund.name for fund in taking)}")
-    if venue not in taking[0].venues:
-        raise InputError(f"the fund {taking[0].name} does not trade on {venue}")
-    return taking[0]
+    fund = fund_taking(runtime, name)
+    if not fund.playbook(MANUAL):
+        raise InputError(
+            f'your own forecasts need a fund that lists "{MANUAL}" among its playbooks; {fund.name} does not'
+        )
+    if venue not in fund.venues:
+        raise InputError(f"the fund {fund.name} does not trade on {venue}")
+    return fund
 
 
 def _score(runtime: Runtime, writing: Writing, forecast: Forecast, snapshot: Snapshot) -> Score | str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import Playbook
-from oddsmith.config.settings import RESEARCH_FUND, FundSettings
+from oddsmith.config.settings import MANUAL, RESEARCH_FUND, FundSettings
 from oddsmith.decide.situation import Allowance
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.books import Level, Side
@@ -118,16 +118,29 @@ def open_funds(
     return funds
 
 
-def enlist(runtime: Runtime, name: str | None, playbook: str) -> Fund:
-    """Have a fund run one more playbook: `research`, or the only paper fund, unless another is named."""
-    funds = [fund for fund in open_funds(runtime, name) if fund.playbooks and (name or fund.mode == "paper")]
-    funds = [fund for fund in funds if fund.name == RESEARCH_FUND] or funds
+def fund_taking(runtime: Runtime, name: str | None) -> Fund:
+    """Where a submitted forecast or an assigned market goes. An account gets one only by name."""
+    with runtime.ledger.read() as reading:
+        funds = [describe(runtime, record) for record in choose(fund_records(runtime, reading), name).values()]
+    funds = [fund for fund in funds if (fund.playbooks or fund.broken) and (name or fund.mode == "paper")]
+    funds = (
+        [fund for fund in funds if fund.name == RESEARCH_FUND]
+        or [fund for fund in funds if fund.playbook(MANUAL)]
+        or funds
+    )
     if len(funds) != 1:
-        raise InputError(f"the fund {name} is not active" if name else "say which fund with --fund")
-    if not funds[0].playbook(playbook):
-        runtime.playbook(playbook)
-        runtime.ledger.append(Enlisted(funds[0].id, playbook))
-    return open_funds(runtime, funds[0].name)[0]
+        known = f": {', '.join(fund.name for fund in funds)}" if funds else "; an account must be named"
+        raise InputError(f"the fund {name} is not active" if name else f"say which fund with --fund{known}")
+    return funds[0]
+
+
+def enlist(runtime: Runtime, key: str, playbook: str) -> None:
+    """Have a fund run one more playbook."""
+    runtime.playbook(playbook)
+    with runtime.ledger.write() as writing:
+        [record] = _opened(runtime, writing, key).values()
+        if not describe(runtime, record).playbook(playbook):
+            writing.append(Enlisted(key, playbook))
 
 
 def own_bids(reading: Reading) -> dict[str, dict[Side, list[Level]]]:

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from oddsmith.catalog import discovery
 from oddsmith.catalog.search import Row, Search
 from oddsmith.catalog.store import Catalog
+from oddsmith.decide.rules import ScanRules
 from oddsmith.domain.books import Side
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import CENT, MICRO, require_between
@@ -70,8 +71,10 @@ class MarketTools:
         venues: Sequence[str],
         catalogs: Callable[[], Awaitable[Sequence[Catalog]]],
         dossier: Dossier,
+        rules: ScanRules,
     ) -> None:
         self._runtime, self._venues, self.catalogs, self._dossier = runtime, venues, catalogs, dossier
+        self._rules = rules
         self.read: dict[str, Snapshot] = {}  # whose rules and book the agent has seen
         self.listed: set[str] = set()
         self.catalog_tools = [
@@ -116,10 +119,10 @@ class MarketTools:
             search = Search(**asdict(asked))
         except ValueError as error:
             raise ToolError(str(error)) from None
-        return discovery.facets(await self.catalogs(), search, self._runtime.clock.now(), self._runtime.settings.scan)
+        return discovery.facets(await self.catalogs(), search, self._runtime.clock.now(), self._rules)
 
     async def _discover(self, asked: _Discovery) -> Json:
-        catalogs, rules = await self.catalogs(), self._runtime.settings.scan
+        catalogs, rules = await self.catalogs(), self._rules
         found = discovery.discover(
             catalogs, asked, self._runtime.clock.now(), rules, offset=asked.offset, limit=asked.limit
         )

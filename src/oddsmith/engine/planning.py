@@ -135,6 +135,7 @@ class Planner:
                     checked.sources,
                     invalidation=decision.invalidation,
                     run=bench.run,
+                    skills=tuple(bench.shelf.loaded),
                 )
                 verdicts.append(self._verdict(decision, found, held, why, checked.unverified, scanner.verdict(key)))
             elif isinstance(found, Refusal):

@@ -1,21 +1,21 @@
 """Running the `solo` playbooks: shortlist, research concurrently, and append what comes back."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain, zip_longest
 
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.catalog.twins import Outline, find_twins
 from oddsmith.config.playbooks import Playbook
-from oddsmith.domain.books import Book
+from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.markets import Status
 from oddsmith.domain.refusals import Reason, Refusal
-from oddsmith.engine.forecasts import record_forecasts, refused
+from oddsmith.engine.forecasts import refused, stamp
 from oddsmith.engine.funds import Fund, fund_ids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.shortlist import Shortlist
-from oddsmith.ledger.budget import DailyBudget
-from oddsmith.research.access import Access
+from oddsmith.engine.skills import library
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job, Subject
 from oddsmith.research.solo import research
@@ -23,24 +23,10 @@ from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.rows import together
 
 
-def desk_of(runtime: Runtime, payers: Mapping[str, tuple[str, ...]]) -> Desk:
-    """`payers` names the funds that bear each playbook version's costs."""
-    where, settings = runtime.environment, runtime.settings.research
-    provider = where.provider or "openai-compatible"  # a user's own agent needs no model, and this has no search
-    access = Access(
-        provider, where.model_key, where.model_url, where.tavily_key, where.tavily_url, settings.search, settings.prices
-    )
-    budget = DailyBudget(runtime.ledger, settings.daily_budget, payers)
-    return Desk(access, budget, runtime.clock, client=runtime.client, pages=runtime.pages)
-
-
 class Researchers:
-    def __init__(self, runtime: Runtime, funds: Sequence[Fund], playbooks: Sequence[Playbook]) -> None:
-        """Raises `InputError` for a model that cannot be used, before anything is read or spent."""
-        self._runtime, self._funds, self._playbooks = runtime, funds, playbooks
-        self._desk = desk_of(runtime, {playbook.version: fund_ids(funds, playbook) for playbook in playbooks})
-        for playbook in playbooks:
-            self._desk.check(playbook.spec.model or "")
+    def __init__(self, runtime: Runtime, desk: Desk, funds: Sequence[Fund], playbooks: Sequence[Playbook]) -> None:
+        self._runtime, self._desk, self._funds, self._playbooks = runtime, desk, funds, playbooks
+        self._library = library(runtime)
 
     async def run(self, scanner: Scanner) -> None:
         ranked, queues = scanner.ranked(), []
@@ -78,28 +64,33 @@ class Researchers:
         runtime.ledger.append(*refused(skipped, payers))
         if not before:
             return
+        # An account gets only the skills that were approved, so it may need a run of its own.
+        groups = defaultdict(list)
+        for fund in (fund for fund in self._funds if fund.id in payers):
+            skills = self._library.relevant(fund, [each.market for each in before.values()])
+            groups[tuple((skill.name, skill.body) for skill in skills)].append(fund)
+        for texts, funds in groups.items():
+            await self._run_job(playbook, funds, before, dict(texts))
+
+    async def _run_job(
+        self, playbook: Playbook, funds: list[Fund], before: dict[str, Snapshot], skills: dict[str, str]
+    ) -> None:
+        runtime, payers = self._runtime, tuple(fund.id for fund in funds)
         job = Job(
-            version=playbook.version,
+            payer=Payer(playbook.version, payers),
             model=playbook.spec.model or "",
             prompt=playbook.text,
             solo=playbook.spec.solo,
             at=runtime.clock.now(),
             subjects=tuple(map(_subject, before.values())),
             related=await self._twins(list(before.values())) if playbook.spec.universe.related else (),
+            skills=skills,
         )
         outcome = await research(job, self._desk)
         for text in outcome.documents.values():
             runtime.documents.keep(text)
         runtime.ledger.append(*refused(outcome.refusals, payers))
-        if outcome.findings:
-            # A forecast whose book cannot be read now was still paid for: it is kept, unscored.
-            empty = Book((), (), runtime.clock.now())
-            read = await runtime.venues.snapshots(finding.estimate.market for finding in outcome.findings)
-            after = {
-                key: each if isinstance(each, Snapshot) else Snapshot(before[key].market, empty)
-                for key, each in read.items()
-            }
-            record_forecasts(runtime, playbook, self._funds, outcome.findings, after)
+        await stamp(runtime, playbook, funds, outcome.findings, before)
 
     async def _twins(self, snapshots: list[Snapshot]) -> tuple[Subject, ...]:
         venues = {venue for fund in self._funds for venue in fund.venues}

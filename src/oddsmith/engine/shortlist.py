@@ -106,10 +106,15 @@ def places(runtime: Runtime, playbook: Playbook, usual: int) -> int:
     rules = runtime.settings.standing
     with runtime.ledger.read() as reading:
         frozen = version_standing(reading, playbook.version, rules).status is Rank.FROZEN
-        last_run = reading.find(LAST_CYCLE, "run")
-        number = reading.get(CYCLES, last_run).number if last_run else 1
+    number = run_number(runtime)
     pace = usual * (rules.frozen_research_share if frozen and playbook.models else 1)  # code costs nothing to run
     return math.floor(pace * number) - math.floor(pace * (number - 1))
+
+
+def run_number(runtime: Runtime) -> int:
+    with runtime.ledger.read() as reading:
+        last_run = reading.find(LAST_CYCLE, "run")
+        return reading.get(CYCLES, last_run).number if last_run else 1
 
 
 def fits(universe: Universe, listing: Listing, event: EventListing) -> bool:

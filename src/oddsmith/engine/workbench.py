@@ -9,17 +9,20 @@ from msgspec.structs import asdict
 from oddsmith.catalog.board import board
 from oddsmith.catalog.store import Catalog
 from oddsmith.config.playbooks import Playbook
+from oddsmith.domain.forecasts import Payer
 from oddsmith.engine.briefing import briefing
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.market_tools import COLUMNS, MarketTools
 from oddsmith.engine.memory import recall
+from oddsmith.engine.rounds import recorder
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.shortlist import fits
-from oddsmith.ledger.entries import Deliberated
+from oddsmith.engine.skills import library
 from oddsmith.research.desk import Desk
 from oddsmith.research.dossier import Dossier
 from oddsmith.research.job import Round
 from oddsmith.research.memory import Notebook
+from oddsmith.research.skills import Shelf
 from oddsmith.research.spending import Tab
 from oddsmith.research.toolbox import Json, Toolbox, table
 from oddsmith.research.tools import WebTools
@@ -37,22 +40,26 @@ class Workbench:
     ) -> None:
         self.runtime, self.fund, self.playbook, self._desk = runtime, fund, playbook, desk
         self.run = uuid4().hex[:12]
+        self.record = recorder(runtime, fund.id, playbook.version, self.run)
         self.budgets: dict[str, int] = asdict(playbook.spec.analyst.tools)
         self.dossier = Dossier(desk, (), show_price=True, any_page=playbook.spec.analyst.any_page)
-        self.markets = MarketTools(runtime, fund.venues, catalogs, self.dossier)
+        self.markets = MarketTools(runtime, fund.venues, catalogs, self.dossier, runtime.settings.scan)
         self._fund_context, self.shown = briefing(runtime, fund, playbook)
         memory, problem = recall(runtime, fund, playbook)
         self.notebook = Notebook(memory, runtime.clock.now(), self._was_seen)
+        self.shelf = Shelf(library(runtime).usable(fund))
         if problem:
             self.record("memory", Round("", problem, problem))
-        self.charge_to(desk.open_tab(playbook.version))
+        self.charge_to(desk.open_tab(Payer(playbook.version, (fund.id,))))
 
     def charge_to(self, tab: Tab) -> None:
         """Lay out every tool afresh, with searches paid from this tab."""
         self.web = WebTools(
             self.dossier, self._desk.search(self.playbook.spec.model or self.runtime.environment.model or ""), tab
         )
-        self.toolbox = Toolbox([*self.markets.tools, *self.web.tools, *self.notebook.tools], self.budgets)
+        self.toolbox = Toolbox(
+            [*self.markets.tools, *self.web.tools, *self.notebook.tools, self.shelf.tool], self.budgets
+        )
 
     async def context(self) -> Json:
         spec, runtime = self.playbook.spec, self.runtime
@@ -65,7 +72,11 @@ class Workbench:
             admits=partial(fits, spec.universe),
         )
         rows = ([*self.markets.cells(each.row), each.family] for each in places)
-        return self._fund_context | {"memory": self.notebook.shown, "board": table(f"{COLUMNS} family", rows)}
+        return self._fund_context | {
+            "memory": self.notebook.shown,
+            "skills": self.shelf.index,
+            "board": table(f"{COLUMNS} family", rows),
+        }
 
     def research_owed(self) -> str:
         """What must still be done before a plan may change nothing, as far as it can be."""
@@ -77,13 +88,6 @@ class Workbench:
             "search": (searches, f"search {searches} more times"),
         }
         return " and ".join(text for tool, (count, text) in owed.items() if count > 0 and left.get(tool))
-
-    def record(self, stage: str, made: Round) -> None:
-        """At once, so that a run that is killed still shows how far it got."""
-        document = self.runtime.documents.keep(made.text)
-        self.runtime.ledger.append(
-            Deliberated(self.fund.id, self.playbook.version, self.run, stage, made.model, made.summary, document)
-        )
 
     def _was_seen(self, cited: str) -> bool:
         return cited in {*self.markets.listed, *self.markets.read, *self.shown} or bool(

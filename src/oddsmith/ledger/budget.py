@@ -1,6 +1,5 @@
 """The daily research budget. Reservations are database rows, so every process draws on one total."""
 
-from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.money import ZERO, total
 from oddsmith.ledger.entries import Spent
 from oddsmith.ledger.schema import reservations
@@ -33,19 +33,17 @@ def book_interrupted(ledger: Ledger) -> None:
 
 
 class DailyBudget:
-    def __init__(self, ledger: Ledger, dollars: Decimal, funds: Mapping[str, tuple[str, ...]]) -> None:
-        """`funds` names those that bear each version's cost."""
+    def __init__(self, ledger: Ledger, dollars: Decimal) -> None:
         self._ledger = ledger
         self._dollars = dollars
-        self._funds = funds
         self._open: dict[int, Spent] = {}
 
-    def reserve(self, version: str, dollars: Decimal) -> int | None:
+    def reserve(self, payer: Payer, dollars: Decimal) -> int | None:
         with self._ledger.write() as writing:
             day = writing.now.date()
             if dollars and committed(writing, day) + dollars > self._dollars:
                 return None
-            spent = Spent(version, "interrupted", dollars, day, self._funds[version])
+            spent = Spent(payer.version, "interrupted", dollars, day, payer.funds)
             row = {"day": day.isoformat(), "body": msgspec.json.encode(spent).decode()}
             reservation: int = writing.connection.execute(
                 reservations.insert().returning(reservations.c.id), row

@@ -10,6 +10,7 @@ from oddsmith.decide.standing import Score
 from oddsmith.domain.accounts import AccountVenue, Binding, Holding, VenueFill
 from oddsmith.domain.books import Level
 from oddsmith.domain.forecasts import Forecast, Rationale
+from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.orders import Event, Intent, Target
 from oddsmith.domain.portfolio import Basket
@@ -17,6 +18,7 @@ from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason
 
 CycleKind = Literal["run", "monitor"]
+SkillStatus = Literal["proposed", "rejected", "active", "approved", "retired"]
 Mode = Literal["paper", "observe", "live"]
 
 
@@ -31,6 +33,7 @@ class CycleStarted(Fact, frozen=True):
     commit: str | None
     config: str  # hash of the settings and of what the cycle was narrowed to
     versions: tuple[str, ...]  # each holds the hash of its prompt
+    skills: tuple[str, ...] = ()  # as name@hash
 
 
 class CycleEnded(Fact, frozen=True):
@@ -115,13 +118,36 @@ class Forecasted(Fact, frozen=True):
 class Deliberated(Fact, frozen=True):
     """One step of an agent's run, written as it happens."""
 
-    fund: str
+    fund: str | None
     version: str
     run: str
     stage: str
     model: str  # empty for a step of code's
     summary: str
     document: str  # hash of all that was told and said
+    market: str | None = None  # of an expert
+
+
+class Assigned(Fact, frozen=True):
+    """An expert takes up this market for this fund or, if not `watching`, lays it down."""
+
+    fund: str
+    market: str
+    watching: bool = True
+
+
+class Learned(Fact, frozen=True):
+    fund: str
+    market: str
+    playbook: str
+    knowledge: Knowledge
+
+
+class SkillChanged(Fact, frozen=True):
+    name: str
+    status: SkillStatus
+    detail: str = ""
+    text: str = ""  # its SKILL.md, when it is drafted
 
 
 class Lapsed(Fact, frozen=True):
@@ -259,6 +285,9 @@ AnyFact = (
     | CurveFitted
     | Forecasted
     | Deliberated
+    | Assigned
+    | Learned
+    | SkillChanged
     | Lapsed
     | Quoted
     | Settled

@@ -9,16 +9,20 @@ from oddsmith.domain.money import ZERO
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger import fold_funds, fold_markets
 from oddsmith.ledger.views import (
+    ASSIGNMENTS,
     CURVES,
     CYCLES,
     FUNDS,
+    KNOWLEDGE,
     LAST_CYCLE,
     PLAYBOOKS,
+    SKILLS,
     SPENDING,
     VERSIONS,
     CurveRecord,
     CycleRecord,
     FundRecord,
+    SkillRecord,
     VersionRecord,
     Views,
 )
@@ -42,6 +46,13 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
         case facts.Deliberated():
             if fact.stage == "plan" and (cycle := views.find(LAST_CYCLE, "run")):
                 views.put(LAST_CYCLE, f"{fact.fund} {playbook_of(fact.version)}", cycle)
+        case facts.Assigned():
+            views.put(ASSIGNMENTS, f"{fact.fund} {fact.market}", fact)
+        case facts.Learned():
+            views.put(KNOWLEDGE, f"{fact.fund} {fact.market} {fact.playbook}", fact.knowledge)
+        case facts.SkillChanged():
+            earlier_text = known.text if (known := views.find(SKILLS, fact.name)) else ""
+            views.put(SKILLS, fact.name, SkillRecord(fact.status, fact.text or earlier_text, fact.detail, at))
         case facts.Bound():
             views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), binding=fact.binding))
         case facts.VersionAdopted():
@@ -74,7 +85,7 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
 
 
 def _spend(views: Views, fact: facts.Spent) -> None:
-    day, record = fact.day.isoformat(), views.get(VERSIONS, fact.version)
+    day, record = fact.day.isoformat(), views.find(VERSIONS, fact.version) or VersionRecord()
     views.put(SPENDING, day, (views.find(SPENDING, day) or ZERO) + fact.dollars)
     views.put(VERSIONS, fact.version, replace(record, cost=record.cost + fact.dollars))
     for name in fact.funds:

@@ -12,9 +12,10 @@ from oddsmith.decide.standing import EventRecord, Tally
 from oddsmith.domain.accounts import Binding, RecentOrder
 from oddsmith.domain.books import Level, Side
 from oddsmith.domain.forecasts import Forecast
+from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.portfolio import Portfolio
-from oddsmith.ledger.entries import CycleEnded, CycleStarted, Followed, FundOpened, Mode, Settled
+from oddsmith.ledger.entries import Assigned, CycleEnded, CycleStarted, Followed, FundOpened, Mode, Settled, SkillStatus
 
 T = TypeVar("T")
 SHADOW = "~shadow"
@@ -70,6 +71,13 @@ class CurveRecord(Struct, frozen=True):
     fitted_events: int = 0
 
 
+class SkillRecord(Struct, frozen=True):
+    status: SkillStatus
+    text: str
+    detail: str
+    changed_at: datetime
+
+
 class CycleRecord(Struct, frozen=True):
     started: CycleStarted
     started_at: datetime
@@ -94,6 +102,9 @@ VERSIONS = View("versions", VersionRecord)
 PLAYBOOKS = View("playbooks", tuple[str, ...])  # the versions of each, in the order that they last ran
 CURVES = View("curves", CurveRecord)  # by venue
 SPENDING = View("spending", Decimal)  # on research, by UTC day
+ASSIGNMENTS = View("assignments", Assigned, lambda record: record.watching)  # by fund and market
+KNOWLEDGE = View("knowledge", Knowledge)  # by fund, market and playbook
+SKILLS = View("skills", SkillRecord)
 SEEN = View("seen", bool)  # by fund and the id of a venue's record
 CYCLES = View("cycles", CycleRecord)
 LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind, and of each fund and agent

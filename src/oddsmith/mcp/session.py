@@ -14,10 +14,10 @@ from oddsmith.catalog.store import Catalog
 from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import SHIPPED
 from oddsmith.config.settings import MANUAL
-from oddsmith.engine.funds import enlist, open_funds
+from oddsmith.engine.desk import desk_of
+from oddsmith.engine.funds import enlist, fund_taking, open_funds
 from oddsmith.engine.memory import commit
 from oddsmith.engine.planning import Planner
-from oddsmith.engine.research import desk_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.scan import recent_or_swept
 from oddsmith.engine.workbench import Workbench
@@ -66,7 +66,8 @@ class Session:
 
     def __init__(self, runtime: Runtime, fund: str | None, playbook: str) -> None:
         self._runtime, self._name = runtime, playbook
-        self._fund = enlist(runtime, fund, _external(runtime, playbook)).id
+        self._fund = fund_taking(runtime, fund).id
+        enlist(runtime, self._fund, _external(runtime, playbook))
         self._begin()
         described: list[tuple[str, type[Struct], Callable[[Any], Awaitable[Json]], str]] = [
             (
@@ -140,7 +141,7 @@ class Session:
                 raise OddsmithError("no venue could be read: " + "; ".join(runtime.venues.failures.values()))
             return found
 
-        self._bench = Workbench(runtime, fund, playbook, desk_of(runtime, {playbook.version: (fund.id,)}), catalogs)
+        self._bench = Workbench(runtime, fund, playbook, desk_of(runtime), catalogs)
         self._planner, self._began = Planner(self._bench), runtime.clock.now()
 
     async def _context(self, _: _Nothing) -> Json:

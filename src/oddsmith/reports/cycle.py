@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -20,9 +20,9 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.views import CYCLES, FUNDS, SHADOW
 from oddsmith.reports.funnel import RefusalRow, refusal_row
+from oddsmith.reports.markdown import escaped, section
 from oddsmith.reports.story import tell, tell_order
 
-_MARKUP = re.compile(r"([\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.)")
 _ACCOUNT_FACTS = (facts.Claimed, facts.Traded, facts.Transferred, facts.Adopted, facts.BasketClosed, facts.Halted)
 
 
@@ -197,20 +197,24 @@ def _markdown(report: CycleReport) -> Iterable[str]:
     if report.simulated:
         yield "**A simulated world. Nothing here says anything about real profit.**\n"
     yield (
-        _text(f"Cycle {report.cycle}. Research cost {dollars(report.research_cost)}, and fees {dollars(report.fees)}.")
+        escaped(
+            f"Cycle {report.cycle}. Research cost {dollars(report.research_cost)}, and fees {dollars(report.fees)}."
+        )
         + "\n"
     )
-    yield from (f"**{_text(each.fund)} was stopped:** {_text(each.stopped)}\n" for each in report.funds if each.stopped)
+    yield from (
+        f"**{escaped(each.fund)} was stopped:** {escaped(each.stopped)}\n" for each in report.funds if each.stopped
+    )
     funds = (
         (each.fund, each.mode, when, dollars(state.cash), dollars(state.equity), len(state.positions))
         for each in report.funds
         for when, state in (("before", each.before), ("after", each.after))
     )
-    yield from _table("Funds", "fund mode when cash equity positions", funds)
-    yield from _table("Since the last cycle", "fund market what detail", map(msgspec.structs.astuple, report.events))
-    yield from _table("Forecasts", "market playbook YES mid thesis", map(msgspec.structs.astuple, report.forecasts))
+    yield from section("Funds", "fund mode when cash equity positions", funds)
+    yield from section("Since the last cycle", "fund market what detail", map(msgspec.structs.astuple, report.events))
+    yield from section("Forecasts", "market playbook YES mid thesis", map(msgspec.structs.astuple, report.forecasts))
     targets = ((each.fund, each.market, each.side.upper(), dollars(each.cost), each.purpose) for each in report.targets)
-    yield from _table("Targets", "fund market side cost purpose", targets)
+    yield from section("Targets", "fund market side cost purpose", targets)
     orders = (
         (
             each.fund + " (not sent)" * each.shadow,
@@ -222,8 +226,8 @@ def _markdown(report: CycleReport) -> Iterable[str]:
         )
         for each in report.orders
     )
-    yield from _table("Orders", "fund market order filled fee outcome", orders)
-    yield from _table(
+    yield from section("Orders", "fund market order filled fee outcome", orders)
+    yield from section(
         "Refusals", "fund market reason detail", (msgspec.structs.astuple(each)[:4] for each in report.refusals)
     )
     positions = (
@@ -231,17 +235,5 @@ def _markdown(report: CycleReport) -> Iterable[str]:
         for fund in report.funds
         for each in fund.after.positions
     )
-    yield from _table("Positions", "fund market side contracts cost value", positions)
-    yield f"Oddsmith {report.engine}, commit {_text(report.commit or 'unknown')}. Ledger head {report.head}.\n"
-
-
-def _table(title: str, headers: str, rows: Iterable[Sequence[object]]) -> Iterable[str]:
-    if lines := [f"| {' | '.join(map(_text, row))} |" for row in rows]:
-        names = headers.split()
-        yield from (f"## {title}\n", f"| {' | '.join(names)} |", "|---" * len(names) + "|", *lines, "")
-
-
-def _text(value: object) -> str:
-    """Nothing from a venue or a model can act as markup, or leave its cell."""
-    text = "" if value is None else plain(value) if isinstance(value, Decimal) else str(value)
-    return _MARKUP.sub(r"\\\1", "".join(each if each.isprintable() else " " for each in text))
+    yield from section("Positions", "fund market side contracts cost value", positions)
+    yield f"Oddsmith {report.engine}, commit {escaped(report.commit or 'unknown')}. Ledger head {report.head}.\n"

@@ -170,9 +170,9 @@ async def _models(runtime: Runtime, funds: list[Fund]) -> AsyncIterator[Check]:
             "Set LLM_PROVIDER, LLM_MODEL and LLM_API_KEY",
         )
     if models := sorted({model for each in playbooks for model in each.models}):
-        from oddsmith.engine.research import desk_of
+        from oddsmith.engine.desk import desk_of
 
-        desk = desk_of(runtime, {})
+        desk = desk_of(runtime)
         for model in models:
             try:
                 await desk.probe(model)

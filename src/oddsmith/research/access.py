@@ -33,9 +33,11 @@ class Access:
     tavily_url: str = "https://api.tavily.com"
     search: Literal["auto", "provider", "tavily", "none"] = "auto"
     prices: Prices | None = None
+    posts_key: str | None = field(default=None, repr=False)
+    posts_url: str = "https://api.twitterapi.io"
 
     def redact(self, text: str) -> str:
-        for key in (self.api_key, self.tavily_key or ""):
+        for key in (self.api_key, self.tavily_key or "", self.posts_key or ""):
             if len(key.strip()) >= _SHORTEST_SECRET:
                 text = text.replace(key.strip(), "[secret]")
         return text

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters
@@ -9,9 +10,12 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from oddsmith.research.conversation import Conversation, Part, PricedModel
+from oddsmith.research.desk import Desk
 from oddsmith.research.job import Round, Submission
-from oddsmith.research.spending import OutOfBudgetError, Tab
-from oddsmith.research.toolbox import Json, Toolbox, encode, schema_of
+from oddsmith.research.spending import OutOfBudgetError, ResearchError, Tab
+from oddsmith.research.toolbox import Json, Toolbox, ToolError, decode, encode, schema_of
+
+T = TypeVar("T")
 
 SUBMIT = "submit"
 _SUMMARY_CHARACTERS = 160  # of each call
@@ -29,6 +33,15 @@ class Assignment:
     rounds: int  # of tool calls
     repairs: int
     winds_up: bool = False  # whether it must answer when time or money runs short, rather than be cut off
+
+
+@dataclass(frozen=True)
+class Question(Generic[T]):
+    instructions: str
+    brief: Json
+    answer: type[T]
+    max_tokens: int = 4000
+    repairs: int = 1
 
 
 class Agent:
@@ -126,3 +139,49 @@ class Agent:
             "finish": response.finish_reason,
         }
         return Round(self._model.model.model_name, summary or text[:_SUMMARY_CHARACTERS], encode(whole))
+
+
+async def ask(
+    desk: Desk,
+    tab: Tab,
+    model: str,
+    question: Question[T],
+    on_round: Callable[[Round], None],
+    toolbox: Toolbox | None = None,
+    check: Callable[[T], Awaitable[str]] | None = None,
+) -> T:
+    """One typed answer, sent back while it is unreadable or `check` objects. The last readable one stands."""
+    toolbox, answers, problem = toolbox or Toolbox((), {}), list[T](), ""
+
+    async def review(submission: Submission) -> str | None:
+        nonlocal problem
+        try:
+            if submission.cut_off or not submission.answers:
+                raise ToolError(
+                    f"it was cut off {submission.cut_off}" if submission.cut_off else "it did not call `submit`"
+                )
+            answers.append(decode(submission.answers[-1], question.answer))
+            problem = await check(answers[-1]) if check else ""
+        except ToolError as error:
+            problem = str(error)
+        return (
+            encode({"task": "Mend this and call `submit` again.", "faults": {"answer": problem}}) if problem else None
+        )
+
+    assignment = Assignment(
+        instructions=question.instructions,
+        answer=schema_of(question.answer),
+        max_tokens=question.max_tokens,
+        rounds=sum(toolbox.left.values()),
+        repairs=question.repairs,
+    )
+    try:
+        await Agent(desk.model(model), tab, assignment, toolbox, on_round).work(
+            encode(question.brief | {"calls": toolbox.left}), review
+        )
+    except ResearchError:
+        if not answers:
+            raise
+    if not answers:
+        raise ResearchError(f"the model gave no usable answer: {problem}")
+    return answers[-1]

@@ -7,12 +7,13 @@ from contextlib import AbstractAsyncContextManager
 import httpx2
 
 from oddsmith.clock import Clock
+from oddsmith.domain.forecasts import Payer
 from oddsmith.errors import InputError
 from oddsmith.research.access import Access
 from oddsmith.research.conversation import PricedModel
 from oddsmith.research.job import Budget
 from oddsmith.research.providers import ProviderError, connect, list_models
-from oddsmith.research.search import ProviderSearch, Search, TavilySearch
+from oddsmith.research.search import PostSearch, ProviderSearch, Search, TavilySearch
 from oddsmith.research.spending import DEADLINE_SECONDS, Tab
 from oddsmith.research.tariff import find_tariff
 from oddsmith.research.urls import canonical
@@ -38,6 +39,15 @@ class Desk:
         self._tavily = Service(
             "Tavily", access.tavily_url, client, clock, per_second=_TAVILY_PER_SECOND, headers=headers
         )
+        self.posts: Search | None = None
+        if access.posts_key:
+            # A free account may call once in five seconds.
+            headers = {"X-API-Key": access.posts_key}
+            self.posts = PostSearch(
+                Service(
+                    "twitterapi.io", access.posts_url, client, clock, per_second=1, throttle_pause=5, headers=headers
+                )
+            )
 
     def check(self, model: str) -> None:
         """Raise `InputError` if research with this model cannot work. Nothing is sent."""
@@ -83,10 +93,10 @@ class Desk:
             return ProviderSearch(self.model(model))
         return None
 
-    def tab(self, version: str, seconds: float = DEADLINE_SECONDS) -> AbstractAsyncContextManager[Tab]:
-        """One run's share of the budget, charged to a playbook's version, and its deadline."""
-        return Tab.open(self._budget, version, self._turn, seconds)
+    def tab(self, payer: Payer, seconds: float = DEADLINE_SECONDS) -> AbstractAsyncContextManager[Tab]:
+        """One run's share of the budget, and its deadline."""
+        return Tab.open(self._budget, payer, self._turn, seconds)
 
-    def open_tab(self, version: str) -> Tab:
+    def open_tab(self, payer: Payer) -> Tab:
         """For a user's own agent, which takes what time it likes and makes one call at a time."""
-        return Tab(self._budget, version, asyncio.Lock(), None)
+        return Tab(self._budget, payer, asyncio.Lock(), None)

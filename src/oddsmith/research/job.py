@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Protocol
 from msgspec import Meta, Struct
 
 from oddsmith.domain.books import Touch
-from oddsmith.domain.forecasts import Estimate, Rationale
+from oddsmith.domain.forecasts import Estimate, Payer, Rationale
 from oddsmith.domain.markets import Market
 from oddsmith.domain.refusals import Refusal
 
@@ -41,6 +41,7 @@ class ToolBudgets(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     note: Calls = 5
     believe: Calls = 8
     plan_next: Calls = 2
+    skill: Calls = 3
 
 
 class Analyst(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -59,6 +60,26 @@ class Analyst(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     any_page: bool = False  # whether it may read and cite addresses that it found by other means
 
 
+Role = Literal["resolution", "evidence", "history", "aggregator"]
+
+
+class Expert(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How a standing panel works: the `[expert]` table of a playbook."""
+
+    models: dict[Role | Literal["specialist"], str] = {}  # in place of the playbook's
+    show_price: bool = False
+    searches: Annotated[int, Meta(ge=0, le=20)] = 2  # like the next three, for each role that may make them
+    page_reads: Annotated[int, Meta(ge=0, le=20)] = 2
+    post_searches: Annotated[int, Meta(ge=0, le=20)] = 1
+    repairs: Annotated[int, Meta(ge=0, le=3)] = 2
+    max_tokens: Annotated[int, Meta(ge=64, le=64_000)] = 4000
+    reuse: bool = True  # false has every role think on every tick
+    price_move: Annotated[float, Meta(gt=0, le=1)] = 0.03
+    source_minutes: Annotated[float, Meta(ge=1, le=10**6)] = 60.0
+    max_age_hours: Annotated[float, Meta(gt=0, le=10**6)] = 6.0
+    base_rate_hours: Annotated[float, Meta(gt=0, le=10**6)] = 24.0
+
+
 class Subject(Struct, frozen=True):
     market: Market
     touch: Touch | None
@@ -67,13 +88,14 @@ class Subject(Struct, frozen=True):
 class Job(Struct, frozen=True, kw_only=True):
     """One playbook's research on one event."""
 
-    version: str
+    payer: Payer
     model: str
     prompt: str
     solo: Solo
     at: datetime
     subjects: tuple[Subject, ...]  # each gets an estimate or a refusal
     related: tuple[Subject, ...] = ()  # context only: likely twins on other venues, unverified
+    skills: dict[str, str] = {}  # their texts, by name
 
 
 class Finding(Struct, frozen=True):
@@ -103,7 +125,7 @@ class Round(Struct, frozen=True):
 class Budget(Protocol):
     """The one daily dollar budget. Every paid call is reserved before it is sent and settled after."""
 
-    def reserve(self, version: str, dollars: Decimal) -> int | None:
+    def reserve(self, payer: Payer, dollars: Decimal) -> int | None:
         """A reservation's id, or None if the call might overspend the day."""
 
     def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:

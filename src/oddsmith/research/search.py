@@ -1,8 +1,9 @@
 """Web search, by Tavily or by the model's provider."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from decimal import Decimal
-from typing import Protocol
+from functools import partial
+from typing import Protocol, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,8 +15,11 @@ from pydantic_ai.settings import ModelSettings
 from oddsmith.domain.money import ZERO
 from oddsmith.research.conversation import Conversation, PricedModel
 from oddsmith.research.spending import ResearchError, Tab
-from oddsmith.venues.transport import ATTEMPTS, Service, ServiceError
+from oddsmith.venues.transport import ATTEMPTS, Reply, Service, ServiceError
 
+T = TypeVar("T")
+
+POSTS_PRICE = Decimal("0.003")  # a full page
 TAVILY_PRICE = Decimal("0.008")  # one basic search, pay as you go
 _QUERY_CHARACTERS = 400
 _NOTES_TOKENS = 2000
@@ -60,16 +64,43 @@ class TavilySearch:
     async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
         # Only news results come with a date.
         body = {"query": query[:_QUERY_CHARACTERS], "topic": "news", "max_results": 6, "exclude_domains": blocked}
-        async with tab.charge(ATTEMPTS * TAVILY_PRICE, "search") as charge:
-            try:
-                reply = await self._service.read("/search", body=body)
-                charge.dollars = TAVILY_PRICE
-                results = reply.decode(_TavilyReply).results
-            except ServiceError as error:
-                if error.status and error.status < 500:
-                    charge.dollars = ZERO
-                raise ResearchError(str(error)) from None
-        return Results(tuple(Hit(r.url, r.title or "", r.content or "", r.published_date or "") for r in results))
+        reply = await _paid(partial(self._service.read, "/search", body=body), _TavilyReply, tab, TAVILY_PRICE)
+        return Results(tuple(Hit(r.url, r.title or "", r.content or "", r.published_date or "") for r in reply.results))
+
+
+class _Post(Struct):
+    url: str
+    text: str = ""
+
+
+class _Posts(Struct):
+    tweets: list[_Post]
+
+
+class PostSearch:
+    """One page of the latest posts on X. A post's id dates it."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
+        asked = {"query": query[:_QUERY_CHARACTERS], "queryType": "Latest"}
+        reply = await _paid(
+            partial(self._service.read, "/twitter/tweet/advanced_search", asked), _Posts, tab, POSTS_PRICE
+        )
+        return Results(tuple(Hit(post.url, text=post.text) for post in reply.tweets))
+
+
+async def _paid(read: Callable[[], Awaitable[Reply]], shape: type[T], tab: Tab, price: Decimal) -> T:
+    async with tab.charge(ATTEMPTS * price, "search") as charge:
+        try:
+            reply = await read()
+            charge.dollars = price
+            return reply.decode(shape)
+        except ServiceError as error:
+            if error.status and error.status < 500:
+                charge.dollars = ZERO
+            raise ResearchError(str(error)) from None
 
 
 class _ProviderResult(Struct):

@@ -55,7 +55,7 @@ class _Run:
 
     async def work(self) -> None:
         try:
-            async with self._desk.tab(self._job.version) as tab:
+            async with self._desk.tab(self._job.payer) as tab:
                 await self._work(tab)
         except ResearchError as error:
             self._stop = error
@@ -97,7 +97,8 @@ class _Run:
             verdict = await self.dossier.verify(self._markets[market], answer.rule_quote, answer.sources[:SOURCES])
             unverified = web.explained(verdict.unverified)
             self.findings[market] = Finding(
-                answer.estimate(unverified), Rationale(answer.thesis, answer.rule_quote, verdict.sources)
+                answer.estimate(unverified),
+                Rationale(answer.thesis, answer.rule_quote, verdict.sources, skills=tuple(self._job.skills)),
             )
             if unverified and web.can_find_sources(toolbox.left.get("search", 0)):
                 self._faults[market] = unverified

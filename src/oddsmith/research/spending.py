@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from oddsmith.domain.money import plain
+from oddsmith.domain.forecasts import Payer
+from oddsmith.domain.money import ZERO, plain
 from oddsmith.domain.refusals import Reason
 from oddsmith.research.job import Budget
 
@@ -37,9 +38,10 @@ class Tab:
     last dollar on many half-finished forecasts.
     """
 
-    def __init__(self, budget: Budget, version: str, turn: asyncio.Lock, seconds: float | None) -> None:
+    def __init__(self, budget: Budget, payer: Payer, turn: asyncio.Lock, seconds: float | None) -> None:
         self._budget = budget
-        self._version = version
+        self._payer = payer
+        self.spent = ZERO
         self._turn = turn
         self._seconds = seconds or 0
         self._deadline = asyncio.timeout(seconds)
@@ -47,8 +49,8 @@ class Tab:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, budget: Budget, version: str, turn: asyncio.Lock, seconds: float) -> AsyncIterator["Tab"]:
-        tab = cls(budget, version, turn, seconds)
+    async def open(cls, budget: Budget, payer: Payer, turn: asyncio.Lock, seconds: float) -> AsyncIterator["Tab"]:
+        tab = cls(budget, payer, turn, seconds)
         try:
             async with tab._deadline:
                 yield tab
@@ -67,6 +69,7 @@ class Tab:
             yield charge
         finally:
             self._budget.settle(reservation, charge.dollars, service)
+            self.spent += charge.dollars
 
     def is_short_of(self, dollars: Decimal, calls: float) -> bool:
         """Whether the budget cannot pay for this many such calls, or two thirds of the time have gone."""
@@ -77,7 +80,7 @@ class Tab:
         if self._turn.locked():
             await self._take_turn()
         for _ in range(_WAIT_SECONDS):
-            if (reservation := self._budget.reserve(self._version, most)) is not None:
+            if (reservation := self._budget.reserve(self._payer, most)) is not None:
                 return reservation
             if not self._budget.in_flight():
                 break

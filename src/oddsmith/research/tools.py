@@ -34,7 +34,14 @@ class WebTools:
             "Read a page or PDF that search returned or a market names. To read on, pass its `next_start` as `start`."
         )
         self.tools = (
-            [Tool("search", "Search the web. Gives addresses, dates and excerpts.", _Query, self._find)]
+            [
+                Tool(
+                    "search",
+                    "Search the web. Gives addresses, dates and excerpts.",
+                    _Query,
+                    lambda asked: self.find(asked.query),
+                )
+            ]
             if search
             else []
         )
@@ -47,10 +54,19 @@ class WebTools:
     def explained(self, unverified: str) -> str:
         return f"{unverified}; search failed: {self.failure}" if unverified and self.failure else unverified
 
-    async def _find(self, asked: _Query) -> Json:
-        assert self._search
+    def posts(self, search: Search) -> Tool:
+        return Tool(
+            "posts",
+            "Search recent posts on X, in its own search syntax.",
+            _Query,
+            lambda asked: self.find(asked.query, search),
+        )
+
+    async def find(self, query: str, search: Search | None = None) -> Json:
+        if (search := search or self._search) is None:
+            raise ToolError("no search is set up")
         try:
-            results = await self._search(asked.query, self._dossier.blocked, self._tab)
+            results = await search(query, self._dossier.blocked, self._tab)
         except ResearchError as error:
             if isinstance(error, OutOfBudgetError) and not self.searches:
                 raise  # a forecast made in the dark would still go on the playbook's record

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from oddsmith.sandbox import forecasters
-from oddsmith.sandbox.forecasters import MODELS, Call, Opinion, Prompt, belief, sources_in
+from oddsmith.sandbox.forecasters import Call, Opinion, Prompt, belief, sources_in
 from oddsmith.sandbox.world import World
 
 Json = dict[str, Any]
@@ -30,7 +30,7 @@ def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | No
         return Call("plan_next", {"text": f"See whether {', '.join(names) or 'anything'} has moved."[:400]})
 
     def chance(market: str) -> float:
-        return round(belief(market, MODELS[prompt.model], world, now, opinion), 3)
+        return round(belief(market, prompt.skill, world, now, opinion), 3)
 
     random, repaired = Random(repr((world.seed, prompt.model, brief["now"]))), any("faults" in each for each in results)
     invents, cut_off = (

@@ -18,6 +18,7 @@ MODELS: dict[str, Skill] = {f"sim-{skill}": skill for skill in get_args(Skill)}
 READS_A_PAGE = 0.2
 INVENTS_A_QUOTE = 0.06
 IS_CUT_OFF = 0.02
+_NAMED_SKILL = re.compile(rf"Simulated skill: ({'|'.join(get_args(Skill))})")
 _NOTE = re.compile(r'(\S+) says: "(.+)"')
 
 
@@ -29,6 +30,12 @@ class Prompt:
     brief: str  # the first user message
     tools: frozenset[str]  # those that may be called now
     results: tuple[str, ...]  # of the tool calls so far
+    instructions: str = ""
+
+    @property
+    def skill(self) -> Skill:
+        """A prompt changes a simulated model only by naming a skill, which lets an experiment differ."""
+        return MODELS[f"sim-{named[-1]}" if (named := _NAMED_SKILL.findall(self.instructions)) else self.model]
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | No
             "rule_quote": market.rules[:160],
             "sources": sources,
             "thesis": f"A simulated opinion from {prompt.model}, which shows nothing about real forecasting.",
-            "probability": round(belief(market.id, MODELS[prompt.model], world, now, opinion), 3),
+            "probability": round(belief(market.id, prompt.skill, world, now, opinion), 3),
         }
         for market in brief.markets
         if faults is None or market.id in faults

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from oddsmith.clock import Clock
-from oddsmith.sandbox import analysts, forecasters, news
+from oddsmith.sandbox import analysts, forecasters, news, panels
 from oddsmith.sandbox.forecasters import MODELS, Opinion, Prompt, note
 from oddsmith.sandbox.world import World
 
@@ -23,7 +23,7 @@ Json = dict[str, Any]
 _BYTES_A_TOKEN = 4
 _THINKING_TOKENS = 300
 _SEARCH_TOKENS = 6000
-_ROLES = {"board": analysts.next_call, "": forecasters.next_call}  # by a key of the brief
+_ROLES = {"role": panels.next_call, "board": analysts.next_call, "": forecasters.next_call}  # by a key of the brief
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,9 @@ def _prompt(body: Json, messages: list[Json], tools: list[Json], results: list[A
     names = {tool.get("name") or tool["type"] for tool in tools}
     if isinstance(choice := body.get("tool_choice"), dict) and (forced := choice.get("function", choice).get("name")):
         names = {forced}
-    return Prompt(body["model"], brief, frozenset(names), tuple(map(_text, results)))
+    told = (message["content"] for message in messages if message.get("role") in ("system", "developer"))
+    instructions = _text(body.get("instructions") or body.get("system") or next(told, ""))
+    return Prompt(body["model"], brief, frozenset(names), tuple(map(_text, results)), instructions)
 
 
 def _read_responses(body: Json) -> Prompt:

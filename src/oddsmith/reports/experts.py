@@ -1,0 +1,109 @@
+"""Experts and skills, from stored state."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from oddsmith.config.playbooks import EXPERT
+from oddsmith.domain.knowledge import BaseRate, Knowledge, Note, Resolution, View
+from oddsmith.engine.assignments import assigned
+from oddsmith.engine.funds import choose, describe, fund_records
+from oddsmith.engine.hindsight import Briers, briers
+from oddsmith.engine.runtime import Runtime
+from oddsmith.engine.skills import library
+from oddsmith.ledger.outcomes import outcomes
+from oddsmith.ledger.views import ASSIGNMENTS, KNOWLEDGE, MARKETS
+
+
+class ExpertRow(Struct, frozen=True):
+    fund: str
+    market: str
+    playbook: str
+    question: str | None
+    state: str
+    view: View | None
+    resolution: Resolution | None
+    base_rate: BaseRate | None
+    notes: tuple[Note, ...]
+
+
+class SkillRow(Struct, frozen=True):
+    name: str
+    kind: str
+    origin: str
+    status: str
+    detail: str
+    description: str
+    before: Briers  # of models' forecasts on matching markets without it
+    after: Briers  # of those that loaded it
+    text: str
+
+
+def experts(runtime: Runtime, fund: str | None, market: str | None = None) -> list[ExpertRow]:
+    """Those at work or, for one market, whichever have ever had it."""
+    rows = []
+    with runtime.ledger.read() as reading:
+        watching = assigned(runtime, reading)
+        for key, record in choose(fund_records(runtime, reading), fund).items():
+            playbooks = [each for each in describe(runtime, record).playbooks if each.spec.method == "expert"]
+            current = watching.get(key, [])
+            for name in [market] if market else current:
+                followed = reading.find(MARKETS, name)
+                for playbook in playbooks or [runtime.playbook(EXPERT)]:
+                    known = reading.find(KNOWLEDGE, f"{key} {name} {playbook.name}")
+                    if not (known or name in current or reading.find(ASSIGNMENTS, f"{key} {name}")):
+                        continue
+                    known = known or Knowledge()
+                    states = {
+                        "retired": followed and followed.settled,
+                        "removed": name not in current,
+                        "idle: no model": playbook.idle,
+                        "failed": known.failed_at,
+                        "watching": known.view,
+                        "new": True,
+                    }
+                    view, question = known.view, followed.followed.question if followed else None
+                    state = next(name for name, holds in states.items() if holds)
+                    rows.append(
+                        ExpertRow(
+                            key,
+                            name,
+                            playbook.name,
+                            question,
+                            state,
+                            view,
+                            known.resolution,
+                            known.base_rate,
+                            known.notes,
+                        )
+                    )
+    return rows
+
+
+def skills(runtime: Runtime) -> list[SkillRow]:
+    with runtime.ledger.read() as reading:
+        # Only models read skills, and only they quote the rules.
+        settled = [each for each in outcomes(reading) if each.made.rationale.rule_quote]
+    rows = []
+    for name, each in library(runtime).entries.items():
+        skill, after = each.skill, [one for one in settled if name in one.made.rationale.skills]
+        before = (
+            one
+            for one in settled
+            if name not in one.made.rationale.skills and skill.matches(f"{one.market.question} {one.market.category}")
+        )
+        rows.append(
+            SkillRow(
+                name,
+                skill.kind,
+                each.origin,
+                each.status,
+                each.detail,
+                skill.description,
+                briers(before),
+                briers(after),
+                skill.text,
+            )
+        )
+    return rows
