@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddsmith.decide.beliefs import believe
-from oddsmith.decide.caps import Caps
 from oddsmith.decide.checks import check
-from oddsmith.decide.sizing import Wish, allocate
 from oddsmith.domain.books import Side, Touch, walk
 from oddsmith.domain.markets import State, Status
 from oddsmith.domain.orders import Ended, Fill, Unknown
@@ -16,7 +14,6 @@ from oddsmith.domain.refusals import Reason
 from tests.builders import FREE, NOW, D, opinion, orders, position, prospect, situation
 
 HALF = D("0.5")
-ROOMY = {"market": "1", "risk_group": "1", "hourly": "1"}
 
 
 def test_quarter_kelly_sizes_on_the_cost_after_fees():
@@ -76,20 +73,14 @@ def test_an_edge_must_return_thirty_percent_a_year():
 
 
 def test_minimums_are_funded_first_then_the_fastest_return_is_topped_up():
-    now = situation(*(prospect(f"{name}-1") for name in "ABC"), equity=50, **ROOMY)
-    belief = believe([opinion("0.9")], Touch(D("0.4"), D("0.5")), HALF)
-    wishes = [
-        Wish(f"{name}-1", belief, HALF, D(0), D(99), D(1), D(most), D(most))
-        for name, most in zip("CBA", (20, 30, 40), strict=True)
+    # The hour has $50. Each contract costs $0.50, the least order is $1, and the ceilings are $40, $30 and $20.
+    terms = {"fees": FREE, "terms": {"min_value": D(1)}}
+    markets = [
+        prospect(f"{name}-1", opinion("0.9", ceiling=ceiling), days=days, **terms)
+        for name, ceiling, days in (("C", "0.04", 1), ("B", "0.03", 2), ("A", "0.02", 3))
     ]
-    targets, _ = allocate(wishes, Caps(now, D(50)))
-    assert [(target.market, target.cost) for target in targets] == [("A-1", 40), ("B-1", 9), ("C-1", 1)]
-
-
-def test_the_markets_of_an_event_share_one_stake():
-    alone = orders(situation(prospect("A-1", opinion("0.6"))))[0]["A-1"].reserve
-    three = orders(situation(*(prospect(f"A-{n}", opinion("0.6")) for n in range(3))))[0]
-    assert alone - 1 < sum(each.reserve for each in three.values()) < alone + 1
+    bought = orders(situation(*markets, hourly="0.05"))[0]
+    assert [(market, each.reserve) for market, each in bought.items()] == [("C-1", 40), ("B-1", 9), ("A-1", 1)]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +95,7 @@ def test_the_markets_of_an_event_share_one_stake():
         ({}, {"hourly": "0.05", "portfolio": {"spending": ((NOW - timedelta(minutes=61), D(10)),)}}, 50),
         ({}, {"order_dollars": "5"}, 5),
         ({}, {"exposure_dollars": "60", "held": {"B-1": position(100, 50)}}, 10),
-        ({}, {"held": {"B-1": position(1950, 975, playbook="other")}}, 25),
+        ({}, {"portfolio": {"shards": {0: D(25), 1: D(975)}}}, 25),
     ],
 )
 def test_each_cap_binds(strong, setup, dollars):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import copy
 from decimal import Decimal
 
 from oddsmith.decide.situation import Situation
@@ -13,6 +14,7 @@ Cap = tuple[Reason, str]  # the refusal that it gives, and what it covers
 Draw = Mapping[Cap, Decimal]  # the share of each dollar spent that counts against each cap
 
 _FUND = "the fund"
+KELLY: Cap = (Reason.EVENT_STAKE, "the Kelly fraction of the fund")
 
 
 class Caps:
@@ -46,12 +48,18 @@ class Caps:
                 self._used[Reason.HOURLY_LIMIT, _FUND] += order.reserved
 
     def set(self, cap: Cap, size: Decimal) -> None:
-        """Give a size to a cap that has none of its own: a stake, a ceiling or a playbook's budget."""
+        """Give a size to a cap that has none of its own: the Kelly fraction, a ceiling or a playbook's budget."""
         self._sizes[cap] = size
+
+    def trial(self) -> "Caps":
+        """A copy to spend from."""
+        other = copy(self)
+        other._used = self._used.copy()
+        return other
 
     def draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
         """What a purchase in this market, backed by these versions, counts against."""
-        spending = [(Reason.HOURLY_LIMIT, _FUND), (Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market)]
+        spending = [(Reason.HOURLY_LIMIT, _FUND), (Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market), KELLY]
         spending.append(_shard(self._situation.prospects[market].market.shard))
         budgets = {(Reason.PLAYBOOK_BUDGET, playbook_of(version)): share for version, share in shares.items()}
         return dict.fromkeys(self._holding(market) + spending, ONE) | budgets
@@ -76,8 +84,16 @@ class Caps:
         if amount <= room:
             self.take(draw, amount)
             return None
+        return self.refusal(market, cap, f"this needs {dollars(amount)}")
+
+    def nearly_full(self, draw: Draw, share: Decimal) -> Cap | None:
+        """A cap with less than this share of it left."""
+        sized = ((cap, size) for cap in draw if (size := self._size(cap)))
+        return next((cap for cap, size in sized if size - self._used[cap] < share * size), None)
+
+    def refusal(self, market: str, cap: Cap, why: str) -> Refusal:
         size = self._size(cap) or ZERO
-        detail = f"{dollars(self._used[cap])} of {dollars(size)} is used for {cap[1]}; this needs {dollars(amount)}"
+        detail = f"{dollars(self._used[cap])} of {dollars(size)} is used for {cap[1]}; {why}"
         if cap[0] is Reason.SHARD_CASH and not size:
             detail = f"{cap[1]} is empty; the venue holds cash apart for each shard, so move some there first"
         return Refusal(market, cap[0], detail)
@@ -90,7 +106,6 @@ class Caps:
         return [
             (Reason.MARKET_LIMIT, market),
             (Reason.CEILING, market),
-            (Reason.EVENT_STAKE, family.event),
             (Reason.RISK_GROUP_LIMIT, family.risk_group),
             (Reason.EXPOSURE_LIMIT, _FUND),
         ]

@@ -1,208 +1,155 @@
 """How much to buy. Sizing takes a whole portfolio and returns a target or a refusal for every forecast market.
 
-    stake = Kelly fraction x equity x (belief - cost) / (1 - cost)
-
-`cost` is the average cost of walking the book, fees included, and the stake caps the whole position. The markets
-of an event share the largest of their stakes.
+The purchases maximise the expected log of a bankroll, the Kelly fraction of equity, with what is held left as it is.
+Beliefs are made coherent (`outcomes`), each market is tried on its own (`wishes`), those with an edge are sized
+together (`joint`), and the result is rounded down and paid for out of the caps in Decimal (`funding`).
 """
 
-from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from decimal import Decimal
 
-from oddsmith.decide import prices
-from oddsmith.decide.beliefs import Belief, believe, moved_against, worth
-from oddsmith.decide.caps import Caps
-from oddsmith.decide.checks import other_side_held, terms_to_buy
-from oddsmith.decide.situation import Opinion, Prospect, Situation
-from oddsmith.domain.books import Level, Touch, depth, walk
-from oddsmith.domain.forecasts import playbook_of
-from oddsmith.domain.markets import Terms
-from oddsmith.domain.money import ONE, ZERO, dollars, plain
+from oddsmith.decide.beliefs import Belief
+from oddsmith.decide.caps import KELLY, Caps
+from oddsmith.decide.funding import Bet, Funding, Sizes
+from oddsmith.decide.outcomes import Outcomes
+from oddsmith.decide.situation import Prospect, Situation
+from oddsmith.decide.stakes import neutral_chances, stakes_of
+from oddsmith.decide.wishes import Wish, belief_to_buy, wish_for
+from oddsmith.domain.money import dollars, total
 from oddsmith.domain.orders import Purpose, Target
 from oddsmith.domain.refusals import Reason, Refusal
 
-
-@dataclass(frozen=True)
-class Wish:
-    """What one market would get if nothing else competed for the money."""
-
-    market: str
-    belief: Belief
-    limit: Decimal
-    held: Decimal
-    stake: Decimal
-    least: Decimal
-    most: Decimal
-    annual_return: Decimal
+# Adding less than this share to a risk group, or out of a cap's last such share, would only chase rounding.
+_NEAR_ENOUGH = Decimal("0.05")
 
 
 def size(situation: Situation) -> tuple[list[Target], list[Refusal]]:
-    equity = situation.portfolio.equity
+    prospects = [prospect for _, prospect in sorted(situation.prospects.items()) if prospect.opinions]
+    results = _Sizing(situation, prospects).results() if prospects else []
+    return [each for each in results if isinstance(each, Target)], [r for r in results if isinstance(r, Refusal)]
+
+
+class _Sizing:
+    def __init__(self, situation: Situation, prospects: Sequence[Prospect]) -> None:
+        equity = situation.portfolio.equity
+        self._situation, self._bankroll = situation, situation.limits.kelly_fraction * equity
+        self._caps = _caps(situation, prospects, equity)
+        self._beliefs = {each.market.id: belief_to_buy(each, situation, self._caps) for each in prospects}
+        believed = {market: each for market, each in self._beliefs.items() if isinstance(each, Belief)}
+        self._stakes = stakes_of(situation, {self._group(market) for market in believed if self._is_ours(market)})
+        chances = {market: each.side.of(each.probability) for market, each in believed.items()}
+        self._outcomes = Outcomes(situation, chances, neutral_chances(self._stakes, situation))
+        self._at_risk = defaultdict[str, Decimal](Decimal)
+        for stake in self._stakes:
+            self._at_risk[stake.group] += stake.at_risk
+        self._caps.set(KELLY, self._bankroll)
+        self._caps.take({KELLY: Decimal(1)}, total(self._at_risk.values()))
+
+    def results(self) -> list[Target | Refusal]:
+        tried = [self._wish(market, belief) for market, belief in self._beliefs.items()]
+        wishes = [each for each in tried if isinstance(each, Wish)]
+        declared = self._outcomes.declared([each.market for each in wishes] + [each.market for each in self._stakes])
+        bets = [self._bet(wish, wish.market in declared) for wish in wishes]
+        queue = sorted((each for each in bets if isinstance(each, Bet)), key=_fastest_first)
+        return [*self._sized(queue, declared), *(each for each in (*tried, *bets) if isinstance(each, Refusal))]
+
+    def _wish(self, market: str, own: Belief | Refusal) -> Wish | Refusal:
+        belief = own if isinstance(own, Refusal) else replace(own, probability=self._outcomes.chance(market, own.side))
+        wish = wish_for(self._situation.prospects[market], belief, self._situation, self._bankroll)
+        if isinstance(wish, Refusal) and isinstance(own, Belief) and belief != own:
+            detail = f"{wish.detail} (its belief was {own.probability:.4f} before the event's were made coherent)"
+            return Refusal(market, wish.reason, detail)
+        return wish
+
+    def _bet(self, wish: Wish, declared: bool) -> Bet | Refusal:
+        """Only a tie that the venue declares can earn a market more than it would get alone."""
+        market, caps = wish.market, self._caps
+        if not (declared or wish.alone):
+            return wish.too_small()
+        draw = caps.draw(market, wish.belief.backing.shares)
+        room, cap = caps.room(draw)
+        if room < (least := wish.budget(wish.fewest)):
+            return caps.refusal(market, cap, f"this needs {dollars(least)}") if wish.alone else wish.too_small()
+        if self._group(market) in self._at_risk and (full := caps.nearly_full(draw, _NEAR_ENOUGH)):
+            return caps.refusal(market, full, f"its last {_NEAR_ENOUGH:.0%} does not add to a bet already made")
+        most = wish.contracts_for(room)
+        return Bet(wish, draw, most if declared else min(most, wish.alone))
+
+    def _sized(self, queue: Sequence[Bet], declared: set[str]) -> list[Target | Refusal]:
+        if len({each.market for each in queue} | {each.market for each in self._stakes}) == 1 or not queue:
+            wanted = self._worthwhile(queue, {bet.market: min(bet.most, bet.wish.alone) for bet in queue})
+            return [self._result(bet, Funding(queue, self._caps).fund(wanted)) for bet in queue]
+        from oddsmith.decide.growth import UnsolvedError  # scipy takes half a second to import
+        from oddsmith.decide.joint import Joint
+
+        payoff = self._outcomes.payoff
+        payoffs = [payoff(bet.market, bet.wish.belief.side, bet.market in declared) for bet in queue]
+        held = [
+            (payoff(each.market, each.side, each.market in declared), float(each.contracts)) for each in self._stakes
+        ]
+        joint = Joint(queue, payoffs, held, self._caps)
+        try:
+            wanted = self._worthwhile(queue, joint.wanted())
+            funding = Funding(queue, self._caps).fund(wanted)
+            if funding.short - {KELLY}:
+                best = self._worthwhile(queue, joint.within(funding), funding.sizes)
+                # What rounding down leaves of a short cap goes back to the bets that the cap cut down.
+                spare = {market: min(contracts + 1, wanted[market]) for market, contracts in best.items()}
+                funding = Funding(queue, self._caps).fund(best).fund(spare)
+        except UnsolvedError as error:
+            return [Refusal(bet.market, Reason.EVENT_STAKE, f"{error}, so nothing is bought") for bet in queue]
+        return [self._result(bet, funding) for bet in queue]
+
+    def _worthwhile(self, queue: Sequence[Bet], sizes: Sizes, funded: Sizes | None = None) -> Sizes:
+        """The sizes, less additions to a risk group that are too small to matter."""
+        order_limit, kept = self._situation.limits.order_dollars, dict(sizes)
+        for bet in queue:
+            held = self._at_risk.get(self._group(bet.market))
+            if held is None or bet.market in (funded or ()):
+                continue
+            least = _NEAR_ENOUGH * min(held, order_limit or held)
+            if bet.wish.budget(sizes[bet.market]) < least:
+                kept[bet.market] = 0
+        return kept
+
+    def _result(self, bet: Bet, funding: Funding) -> Target | Refusal:
+        wish, market, belief = bet.wish, bet.market, bet.wish.belief
+        if contracts := funding.sizes.get(market):
+            cost = wish.held + wish.budget(contracts)
+            return Target(market, belief.side, cost, wish.asks[-1].price, Purpose.EDGE, belief.backing)
+        if not wish.alone:
+            return wish.too_small()
+        if refusal := funding.refusals.get(market):
+            return refusal
+        room, cap = funding.caps.room(bet.draw)
+        if room < (least := wish.budget(wish.fewest)):
+            return funding.caps.refusal(market, cap, f"this needs {dollars(least)}")
+        detail = (
+            f"alone, Kelly stakes {dollars(wish.stake(wish.alone))}; {dollars(wish.held)} is held, and beside the "
+            f"fund's other bets it is worth no further order (the least is {dollars(least)})"
+        )
+        return Refusal(market, Reason.AT_TARGET if wish.held else Reason.EVENT_STAKE, detail)
+
+    def _group(self, market: str) -> str:
+        return self._situation.families[market].risk_group
+
+    def _is_ours(self, market: str) -> bool:
+        held = self._situation.portfolio.positions.get(market)
+        return held is None or self._situation.sellable(held) == held.contracts
+
+
+def _caps(situation: Situation, prospects: Sequence[Prospect], equity: Decimal) -> Caps:
     caps = Caps(situation, equity)
-    prospects = [prospect for prospect in situation.prospects.values() if prospect.opinions]
     for prospect in prospects:
         for opinion in prospect.opinions:
             caps.set((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook), opinion.allowance.budget * equity)
-        if (ceiling := _lowest_ceiling(prospect.opinions)) is not None:
-            caps.set((Reason.CEILING, prospect.market.id), ceiling * equity)
-    outcomes = [_wish(prospect, situation, caps, equity) for prospect in prospects]
-    wishes = [outcome for outcome in outcomes if isinstance(outcome, Wish)]
-    for wish in sorted(wishes, key=lambda wish: wish.stake):
-        caps.set((Reason.EVENT_STAKE, situation.families[wish.market].event), wish.stake)
-    targets, refusals = allocate(wishes, caps)
-    return targets, [outcome for outcome in outcomes if isinstance(outcome, Refusal)] + refusals
+        ceilings = (opinion.forecast.estimate.ceiling for opinion in prospect.opinions)
+        if (lowest := min((each for each in ceilings if each is not None), default=None)) is not None:
+            caps.set((Reason.CEILING, prospect.market.id), lowest * equity)
+    return caps
 
 
-def allocate(wishes: Sequence[Wish], caps: Caps) -> tuple[list[Target], list[Refusal]]:
-    """Fastest return first: fund each minimum that fits, then top up in the same order."""
-    funded, refusals, targets = [], [], []
-    for wish in sorted(wishes, key=lambda wish: (-wish.annual_return, wish.market)):
-        draw = caps.draw(wish.market, wish.belief.backing.shares)
-        if refusal := caps.spend(wish.market, draw, wish.least):
-            refusals.append(refusal)
-        else:
-            funded.append((wish, draw))
-    for wish, draw in funded:
-        more = min(wish.most - wish.least, caps.room(draw)[0])
-        caps.take(draw, more)
-        cost = wish.held + wish.least + more
-        targets.append(Target(wish.market, wish.belief.side, cost, wish.limit, Purpose.EDGE, wish.belief.backing))
-    return targets, refusals
-
-
-def _lowest_ceiling(opinions: Sequence[Opinion]) -> Decimal | None:
-    ceilings = (opinion.forecast.estimate.ceiling for opinion in opinions)
-    return min((ceiling for ceiling in ceilings if ceiling is not None), default=None)
-
-
-def kelly_stake(belief: Decimal, unit_cost: Decimal, fraction: Decimal, equity: Decimal) -> Decimal:
-    return fraction * equity * (belief - unit_cost) / (ONE - unit_cost) if belief > unit_cost else ZERO
-
-
-def _wish(prospect: Prospect, situation: Situation, caps: Caps, equity: Decimal) -> Wish | Refusal:
-    market, limits = prospect.market.id, situation.limits
-    tradable = terms_to_buy(prospect, situation)
-    if isinstance(tradable, Refusal):
-        return tradable
-    terms, touch = tradable
-    belief = _belief(prospect, touch, situation, caps)
-    if isinstance(belief, Refusal):
-        return belief
-    if refusal := _unwise(market, belief, terms, touch, situation):
-        return refusal
-    years = prices.years_to_settle(prospect.market, situation.now, limits)
-    if years is None:
-        return Refusal(market, Reason.SLOW_RETURN, "the venue gives no date for its settlement")
-    asks = _asks_with_edge(prospect, belief, terms, years, situation)
-    if isinstance(asks, Refusal):
-        return asks
-
-    if situation.rests_until(prospect.market):
-        asks = prices.with_room_to_rest(asks)
-    position = situation.portfolio.positions.get(market)
-    held = position.cost if position else ZERO
-
-    def unit_cost(contracts: Decimal) -> Decimal:
-        return terms.fees.cost(walk(asks, contracts)) / contracts
-
-    def stake(contracts: Decimal) -> Decimal:
-        return kelly_stake(belief.probability, unit_cost(contracts), limits.kelly_fraction, equity)
-
-    def too_many(contracts: int) -> bool:
-        return held + prices.budget_for(asks, Decimal(contracts), terms) > stake(Decimal(contracts))
-
-    fewest = prices.fewest_contracts(asks[0].price, terms)
-    if depth(asks) < fewest:
-        detail = f"{plain(depth(asks))} contracts have an edge; the smallest order is {plain(fewest)}"
-        return Refusal(market, Reason.NO_DEPTH, detail)
-    least = prices.budget_for(asks, fewest, terms)
-    if too_many(int(fewest)):
-        detail = f"Kelly stakes {dollars(stake(fewest))}; {dollars(held)} is held; the least order is {dollars(least)}"
-        return Refusal(market, Reason.AT_TARGET if held else Reason.STAKE_TOO_SMALL, detail)
-    contracts = Decimal(bisect_left(range(int(depth(asks)) + 1), True, lo=int(fewest) + 1, key=too_many) - 1)
-    annual_return = (belief.probability / unit_cost(contracts) - 1) / years
-    most = prices.budget_for(asks, contracts, terms)
-    return Wish(market, belief, asks[-1].price, held, stake(contracts), least, most, annual_return)
-
-
-def _belief(prospect: Prospect, touch: Touch, situation: Situation, caps: Caps) -> Belief | Refusal:
-    """The belief of the forecasts that are allowed to buy."""
-    market = prospect.market.id
-    opinions = [opinion for opinion in prospect.opinions if not opinion.allowance.frozen]
-    if not opinions:
-        return Refusal(market, Reason.FROZEN, f"{prospect.opinions[0].forecast.playbook} gets no new capital")
-    verified = [opinion for opinion in opinions if not opinion.forecast.estimate.unverified]
-    if not verified:
-        return Refusal(market, Reason.UNVERIFIED_SOURCES, opinions[0].forecast.estimate.unverified)
-    belief = believe(verified, touch, situation.bound_weight)
-    if belief is None:
-        return Refusal(market, Reason.NO_EDGE, f"the belief does not beat the mid of {plain(touch.mid)} on either side")
-
-    def overtaken(opinion: Opinion) -> bool:
-        return moved_against(opinion.forecast, belief.side, touch, situation.limits)
-
-    def broke(opinion: Opinion) -> bool:
-        return (caps.left((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook)) or ZERO) < ONE
-
-    # Backers that cannot buy step aside, so that they do not block those that can. Doubters still count.
-    backers = [opinion for opinion in verified if opinion.forecast.version in belief.backing.shares]
-    if all(map(overtaken, backers)):
-        detail = f"the mid of {belief.side.upper()} has fallen to {plain(belief.side.of(touch.mid))} since the forecast"
-        return Refusal(market, Reason.STALE_FORECAST, detail)
-    aside = [opinion for opinion in backers if overtaken(opinion) or broke(opinion)]
-    if len(aside) == len(backers):
-        aside = list(filter(overtaken, backers))
-    rest = believe([opinion for opinion in verified if opinion not in aside], touch, situation.bound_weight)
-    if rest is None or rest.side is not belief.side:
-        return Refusal(market, Reason.NO_EDGE, "the forecasts that may still buy disagree")
-    return rest
-
-
-def _unwise(market: str, belief: Belief, terms: Terms, touch: Touch, situation: Situation) -> Refusal | None:
-    side, backing = belief.side, belief.backing
-    if refusal := other_side_held(market, side, situation.portfolio):
-        return refusal
-    held, mid = situation.portfolio.positions.get(market), side.of(touch.mid)
-    if held and held.entry_price - mid >= situation.limits.under_water:
-        detail = f"the mid is {plain(mid)} against an entry at {plain(held.entry_price)}"
-        return Refusal(market, Reason.UNDER_WATER, detail)
-    bid, ask = sorted((side.of(touch.bid), side.of(touch.ask)))
-    owners = set(map(playbook_of, backing.shares)) | (held.playbooks if held else set())
-    value = worth(situation.prospects[market].opinions, side, owners, situation.bound_weight)
-    if value is not None and not backing.to_settlement and bid - terms.fees.per_contract(bid) > value:
-        detail = f"the fresh forecasts together put {side.upper()} at {value:.4f}, so it would be sold again at once"
-        return Refusal(market, Reason.NO_EDGE, detail)
-    exits = held.exiting_at(backing.stop, backing.take_profit) if held else backing
-    if exits.stop is not None and bid <= exits.stop:
-        detail = f"{side.upper()} is bid {plain(bid)}, already at its stop of {plain(exits.stop)}"
-        return Refusal(market, Reason.PAST_EXIT_PRICE, detail)
-    if exits.take_profit is not None and ask >= exits.take_profit:
-        detail = f"{side.upper()} asks {plain(ask)}, already at its take-profit of {plain(exits.take_profit)}"
-        return Refusal(market, Reason.PAST_EXIT_PRICE, detail)
-    return None
-
-
-def _asks_with_edge(
-    prospect: Prospect, belief: Belief, terms: Terms, years: Decimal, situation: Situation
-) -> list[Level] | Refusal:
-    """The levels where each contract, on its own, returns enough."""
-    market, side, hurdle = prospect.market.id, belief.side, situation.limits.annual_return
-    asks = prices.reachable_asks(prospect.available, side, terms, situation.limits)
-    if not asks:
-        return Refusal(market, Reason.NO_DEPTH, f"this fund has already taken every {side.upper()} on offer")
-
-    def cost(level: Level) -> Decimal:
-        return level.price + terms.fees.per_contract(level.price)
-
-    def annual_return(level: Level) -> Decimal:
-        return (belief.probability / cost(level) - 1) / years
-
-    numbers = f"a belief of {belief.probability:.4f} in {side.upper()} against a cost of {cost(asks[0]):.4f} with fees"
-    if belief.probability <= cost(asks[0]):
-        return Refusal(market, Reason.NO_EDGE, numbers)
-    if annual_return(asks[0]) < hurdle:
-        detail = f"{numbers} returns {annual_return(asks[0]):.0%} a year; the hurdle is {hurdle:.0%}"
-        return Refusal(market, Reason.SLOW_RETURN, detail)
-    return [level for level in asks if belief.probability > cost(level) and annual_return(level) >= hurdle]
+def _fastest_first(bet: Bet) -> tuple[Decimal, str]:
+    return -bet.wish.annual_return(max(bet.wish.alone, bet.wish.fewest)), bet.market

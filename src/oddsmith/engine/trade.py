@@ -22,6 +22,8 @@ from oddsmith.ledger.store import Writing
 from oddsmith.ledger.views import MARKETS
 from oddsmith.venues.hub import Snapshot
 
+_MOST_RELATED = 100  # any more are taken to lose together with the rest of their risk group
+
 
 def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None) -> list[str]:
     """Those with a fresh forecast, and holdings with a stop, a take-profit or a ceiling to meet."""
@@ -59,7 +61,9 @@ async def trade(
     async with executing(runtime, fund) as execution:
         if not await execution.begin():
             return
-        read = await runtime.venues.snapshots(markets + legs)
+        related = _related_holdings(runtime, fund, markets, legs)
+        read = await runtime.venues.snapshots(markets + legs + related)
+        beside = {market: each for market in related if isinstance(each := read.pop(market), Snapshot)}
         snapshots = {market: each for market, each in read.items() if isinstance(each, Snapshot)}
         execution.refuse([each for each in read.values() if isinstance(each, Refusal)])
         if not snapshots:
@@ -77,14 +81,28 @@ async def trade(
         # A market is never left and entered in one round.
         leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
         staying = {market: each for market, each in snapshots.items() if market not in leaving}
-        situation = execution.look(staying)
+        situation = execution.look(staying | beside)
         purchases, refusals = size(situation)
         execution.refuse(refusals)
-        await execution.pursue(purchases, situation, staying)
+        await execution.pursue(purchases, situation, staying | beside)
         # Baskets come last: they return least, and would otherwise take the hour's spending first.
         for version, events in baskets.items():
             for event in events:
                 await _buy_basket(runtime, execution, fund, version, {m: staying[m] for m in event if m in staying})
+
+
+def _related_holdings(runtime: Runtime, fund: Fund, markets: Sequence[str], legs: Sequence[str]) -> list[str]:
+    """What else is held or on order in the risk groups to be sized, on the venues that are being read anyway."""
+    now, asked, venues = runtime.clock.now(), {*markets, *legs}, set(map(venue_of, markets))
+    with runtime.ledger.read() as reading:
+        portfolio = portfolio_of(reading, fund)
+        costs = {order.intent.market: order.reserved for order in portfolio.orders.values()}
+        costs |= {market: held.cost for market, held in portfolio.positions.items()}
+        others = reading.some(MARKETS, (each for each in costs if each not in asked and venue_of(each) in venues))
+        sized = reading.some(MARKETS, markets if others else ()).values()
+    groups = {record.risk_group for record in sized if fresh_forecasts(record, fund, now)}
+    related = [market for market, record in others.items() if record.risk_group in groups]
+    return sorted(related, key=lambda market: (-costs[market], market))[:_MOST_RELATED]
 
 
 async def _buy_basket(
