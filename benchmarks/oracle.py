@@ -26,6 +26,14 @@ class Contract:
     def costs(self):
         return [price + 0.07 * price * (1 - price) for price, _ in self.asks]
 
+    @property
+    def worth_buying(self):
+        """The contracts at each level that return 30% a year over five days."""
+        belief = self.chance if self.yes else 1 - self.chance
+        return [
+            size * (belief / cost >= 1 + 0.3 * 5 / 365) for (_, size), cost in zip(self.asks, self.costs, strict=True)
+        ]
+
     def cost(self, contracts):
         before = np.cumsum([0] + [size for _, size in self.asks[:-1]])
         return float(np.clip(contracts - before, 0, [size for _, size in self.asks]) @ self.costs)
@@ -43,7 +51,7 @@ def random_events(seed, contracts, kinds=KINDS, width=5, levels=3, depth=(50, 60
         members = []
         for rung, chance in enumerate(np.round(chances, 3)):
             yes = bool(rng.random() < 0.5)
-            ask = round((chance if yes else 1 - chance) - rng.uniform(0.02, 0.07), 2)
+            ask = round(float((chance if yes else 1 - chance) - rng.uniform(0.02, 0.07)), 2)
             asks = [(round(ask + step / 100, 2), int(rng.integers(*depth))) for step in range(levels)]
             members.append(Contract(f"E{len(events)}-{rung}", yes, float(chance), asks, "ab"[rng.integers(2)]))
         events.append((kind, members))
@@ -110,7 +118,7 @@ def solve(events, outcomes, now, budget=1):
         np.array([float(getattr(positions.get(each.market), name, 0)) for each in members]) / bankroll
         for name in ("contracts", "cost")
     )
-    depth = np.array([[size for _, size in each.asks] for each in members]) / bankroll
+    depth = np.array([each.worth_buying for each in members]) / bankroll
     taken, bought, cost = cp.Variable(depth.shape, nonneg=True), cp.Variable(len(members)), cp.Variable()
     spent = cp.sum(cp.multiply(taken, np.array([each.costs for each in members])), axis=1)
     basis, names = paid + spent, np.array([(each.market.partition("-")[0], each.playbook) for each in members])

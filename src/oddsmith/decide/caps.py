@@ -1,7 +1,7 @@
 """The dollars that a fund may still spend, under every cap at once."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from decimal import Decimal
 
@@ -86,9 +86,9 @@ class Caps:
             return None
         return self.refusal(market, cap, f"this needs {dollars(amount)}")
 
-    def nearly_full(self, draw: Draw, share: Decimal) -> Cap | None:
+    def nearly_full(self, caps: Iterable[Cap], share: Decimal) -> Cap | None:
         """A cap with less than this share of it left."""
-        sized = ((cap, size) for cap in draw if (size := self._size(cap)))
+        sized = ((cap, size) for cap in caps if (size := self._size(cap)))
         return next((cap for cap, size in sized if size - self._used[cap] < share * size), None)
 
     def refusal(self, market: str, cap: Cap, why: str) -> Refusal:

@@ -39,7 +39,7 @@ class Funding:
     def fund(self, wanted: Sizes) -> "Funding":
         for bet in self.queue:
             market, fewest = bet.market, bet.wish.fewest
-            if market in self.sizes or wanted[market] < fewest:
+            if market in self.sizes or wanted.get(market, 0) < fewest:
                 continue
             if refusal := self.caps.spend(market, bet.draw, bet.wish.budget(fewest)):
                 self.refusals[market] = refusal
@@ -47,7 +47,7 @@ class Funding:
             else:
                 self.sizes[market] = fewest
         for bet in self.queue:
-            if 0 < self.sizes.get(bet.market, 0) < wanted[bet.market]:
+            if 0 < self.sizes.get(bet.market, 0) < wanted.get(bet.market, 0):
                 self._top_up(bet, wanted[bet.market])
         return self
 

@@ -68,10 +68,12 @@ class Growth:
         # Each variable is a level's contracts in units that give them all about the same curvature.
         self._unit = 1 / np.sqrt(self._cost * (1 - self._cost))
 
-    def best(self, limits: Sequence[Limit], least: Sequence[int], start: Sequence[float]) -> list[float]:
+    def best(
+        self, limits: Sequence[Limit], least: Sequence[float], most: Sequence[float], start: Sequence[float]
+    ) -> list[float]:
         """The contracts of each offer. L-BFGS-B keeps to the depth, and an augmented Lagrangian to the limits."""
         rows, room = self._rows(limits)
-        columns, low, high = rows.T.tocsr(), self._spread(least), self._depth / self._unit / self._bankroll
+        columns, low, high = rows.T.tocsr(), self._spread(least), self._spread(most)
         x, prices = np.clip(self._spread(start), low, high), np.zeros(len(room))
         penalty, last = _FIRST_PENALTY, np.inf
 

@@ -1,7 +1,7 @@
 """Joint Kelly: a queue of bets and the fund's holdings, put to the optimiser. Importing this imports scipy."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from decimal import Decimal
 
 from oddsmith.decide.caps import KELLY, Cap, Caps
@@ -10,6 +10,8 @@ from oddsmith.decide.growth import Growth, Limit, Offer
 from oddsmith.decide.outcomes import Payoff
 from oddsmith.domain.books import walk
 
+Amounts = Mapping[str, float]  # contracts before rounding, by market
+
 _NEARLY = 1e-6  # of a contract, so that a float's last digit does not round a full level down
 
 
@@ -17,40 +19,64 @@ class Joint:
     def __init__(
         self, queue: Sequence[Bet], payoffs: Sequence[Payoff], holdings: Sequence[tuple[Payoff, float]], caps: Caps
     ) -> None:
-        self._queue, self._payoffs, self._caps = queue, payoffs, caps
+        self._queue, self._caps = queue, caps
         self._index = {bet.market: index for index, bet in enumerate(queue)}
+        self._most = {bet.market: bet.most for bet in queue}
+        self._held = {payoff.group for payoff, _ in holdings}
+        self._groups = defaultdict[str, list[Bet]](list)
+        for bet, payoff in zip(queue, payoffs, strict=True):
+            self._groups[payoff.group].append(bet)
         offers = [Offer(payoff, _levels(bet)) for bet, payoff in zip(queue, payoffs, strict=True)]
         self._growth = Growth(offers, holdings, float(caps.left(KELLY) or 0), float(queue[0].wish.bankroll))
 
     def wanted(self) -> Sizes:
         """The best sizes if no bet had to share a cap with another."""
-        # Of bets that are equally good, the search stays with the one that it starts on: the fastest of its group.
-        first = {payoff.group: bet for bet, payoff in reversed(list(zip(self._queue, self._payoffs, strict=True)))}
-        start = [
-            bet.wish.alone / len(first) if first[payoff.group] is bet else 0
-            for bet, payoff in zip(self._queue, self._payoffs, strict=True)
-        ]
-        return self._best([self._limit(KELLY, self._queue, self._caps.left(KELLY))], [0] * len(start), start)
+        limits = [self._limit(KELLY, self._queue, self._caps.left(KELLY))]
+        # Of bets that are equally good, the search favours the one that it starts on: the fastest of its group.
+        start = {bets[0].market: bets[0].wish.alone / len(self._groups) for bets in self._groups.values()}
+        found = self._best(limits, {}, start)
+        if crumbs := [bet.market for group in self._groups for bet in self._crumbs(group, found)]:
+            self._most |= dict.fromkeys(crumbs, 0)
+            found = self._best(limits, {}, found)
+        return _whole(found)
 
     def within(self, rationed: Funding) -> Sizes:
         """The best sizes under every cap, keeping each funded minimum and each settlement day's ration."""
+        limits = [self._limit(*ration) for ration in rationed.rations()] + self._shared(but=rationed.short)
+        least = {bet.market: bet.wish.fewest for bet in self._queue if bet.market in rationed.sizes}
+        return _whole(self._best(limits, least, rationed.sizes))
+
+    def beyond(self, funding: Funding) -> Sizes:
+        """The best sizes under every cap, keeping all that is funded."""
+        return _whole(self._best(self._shared(but=()), funding.sizes, funding.sizes))
+
+    def _shared(self, but: Container[Cap]) -> list[Limit]:
+        """The caps that several bets draw on. The others are already in each bet's `most`."""
         drawing = defaultdict(list)
         for bet in self._queue:
             for cap in bet.draw:
                 drawing[cap].append(bet)
-        limits = [self._limit(*ration) for ration in rationed.rations()]
-        for cap, bets in drawing.items():
-            if len(bets) > 1 and cap not in rationed.short and (left := self._caps.left(cap)) is not None:
-                limits.append(self._limit(cap, bets, left))
-        least = [bet.wish.fewest if bet.market in rationed.sizes else 0 for bet in self._queue]
-        return self._best(limits, least, [rationed.sizes.get(bet.market, 0) for bet in self._queue])
+        lefts = {cap: self._caps.left(cap) for cap, bets in drawing.items() if len(bets) > 1 and cap not in but}
+        return [self._limit(cap, drawing[cap], left) for cap, left in lefts.items() if left is not None]
 
     def _limit(self, cap: Cap, bets: Sequence[Bet], dollars: Decimal | None) -> Limit:
         return Limit({self._index[bet.market]: float(bet.draw[cap]) for bet in bets}, float(dollars or 0))
 
-    def _best(self, limits: Sequence[Limit], least: Sequence[int], start: Sequence[float]) -> Sizes:
-        found = self._growth.best(limits, least, start)
-        return {bet.market: int(contracts + _NEARLY) for bet, contracts in zip(self._queue, found, strict=True)}
+    def _crumbs(self, group: str, found: Amounts) -> list[Bet]:
+        """Where a new stake is split into pieces that are each too small to order, all but the largest."""
+        bets = self._groups[group]
+        orders = {bet.market: found[bet.market] / bet.wish.fewest for bet in bets}
+        if group in self._held or not max(orders.values()) + _NEARLY < 1 <= sum(orders.values()):
+            return []
+        return sorted(bets, key=lambda bet: -orders[bet.market])[1:]
+
+    def _best(self, limits: Sequence[Limit], least: Sizes, start: Amounts) -> Amounts:
+        low, high, first = ([sizes.get(market, 0) for market in self._index] for sizes in (least, self._most, start))
+        return dict(zip(self._index, self._growth.best(limits, low, high, first), strict=True))
+
+
+def _whole(found: Amounts) -> Sizes:
+    return {market: int(contracts + _NEARLY) for market, contracts in found.items()}
 
 
 def _levels(bet: Bet) -> list[tuple[float, float]]:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from oddsmith.decide.beliefs import Belief
 from oddsmith.decide.caps import KELLY, Caps
@@ -17,9 +18,12 @@ from oddsmith.decide.outcomes import Outcomes
 from oddsmith.decide.situation import Prospect, Situation
 from oddsmith.decide.stakes import neutral_chances, stakes_of
 from oddsmith.decide.wishes import Wish, belief_to_buy, wish_for
-from oddsmith.domain.money import dollars, total
+from oddsmith.domain.money import ONE, dollars, total
 from oddsmith.domain.orders import Purpose, Target
 from oddsmith.domain.refusals import Reason, Refusal
+
+if TYPE_CHECKING:
+    from oddsmith.decide.joint import Joint
 
 # Adding less than this share to a risk group, or out of a cap's last such share, would only chase rounding.
 _NEAR_ENOUGH = Decimal("0.05")
@@ -28,7 +32,8 @@ _NEAR_ENOUGH = Decimal("0.05")
 def size(situation: Situation) -> tuple[list[Target], list[Refusal]]:
     prospects = [prospect for _, prospect in sorted(situation.prospects.items()) if prospect.opinions]
     results = _Sizing(situation, prospects).results() if prospects else []
-    return [each for each in results if isinstance(each, Target)], [r for r in results if isinstance(r, Refusal)]
+    targets = [each for each in results if isinstance(each, Target)]
+    return targets, [each for each in results if isinstance(each, Refusal)]
 
 
 class _Sizing:
@@ -45,7 +50,7 @@ class _Sizing:
         for stake in self._stakes:
             self._at_risk[stake.group] += stake.at_risk
         self._caps.set(KELLY, self._bankroll)
-        self._caps.take({KELLY: Decimal(1)}, total(self._at_risk.values()))
+        self._caps.take({KELLY: ONE}, total(self._at_risk.values()))
 
     def results(self) -> list[Target | Refusal]:
         tried = [self._wish(market, belief) for market, belief in self._beliefs.items()]
@@ -91,16 +96,25 @@ class _Sizing:
         ]
         joint = Joint(queue, payoffs, held, self._caps)
         try:
-            wanted = self._worthwhile(queue, joint.wanted())
-            funding = Funding(queue, self._caps).fund(wanted)
-            if funding.short - {KELLY}:
-                best = self._worthwhile(queue, joint.within(funding), funding.sizes)
-                # What rounding down leaves of a short cap goes back to the bets that the cap cut down.
-                spare = {market: min(contracts + 1, wanted[market]) for market, contracts in best.items()}
-                funding = Funding(queue, self._caps).fund(best).fund(spare)
+            funding = self._funded(queue, joint)
         except UnsolvedError as error:
             return [Refusal(bet.market, Reason.EVENT_STAKE, f"{error}, so nothing is bought") for bet in queue]
         return [self._result(bet, funding) for bet in queue]
+
+    def _funded(self, queue: Sequence[Bet], joint: "Joint") -> Funding:
+        """Of a short cap, the fastest return decides each settlement day's ration, and the optimiser spends it."""
+        wanted = self._worthwhile(queue, joint.wanted())
+        rationed = Funding(queue, self._caps).fund(wanted)
+        if not (short := rationed.short - {KELLY}):
+            return rationed
+        funding = Funding(queue, self._caps).fund(self._worthwhile(queue, joint.within(rationed), rationed.sizes))
+        funding.refusals |= rationed.refusals
+        # What rounding down leaves goes back to the bets that were cut down, a contract each.
+        funding.fund({market: min(contracts + 1, wanted[market]) for market, contracts in funding.sizes.items()})
+        # A bet that was wanted beside another, which was cut, may leave its ration unspent.
+        if not all(funding.caps.nearly_full([cap], _NEAR_ENOUGH / 2) for cap in short):
+            funding.fund(self._worthwhile(queue, joint.beyond(funding), funding.sizes))
+        return funding
 
     def _worthwhile(self, queue: Sequence[Bet], sizes: Sizes, funded: Sizes | None = None) -> Sizes:
         """The sizes, less additions to a risk group that are too small to matter."""
