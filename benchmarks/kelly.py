@@ -70,15 +70,15 @@ def speed(seed):
             print(f"  {name:22}{label:14}{median(seconds):6.2f}{max(seconds):6.2f}")
 
     print(f"Beside cvxpy and Clarabel on {SCENARIOS:,} sampled outcomes; log growth is judged on 100,000 fresh ones")
-    print(f"  {'contracts':>9}{'size, s':>9}{'cvxpy, s':>10}{'growth':>9}{'cvxpy':>9}")
+    print(f"  {'contracts':>9}{'levels':>8}{'size, s':>9}{'cvxpy, s':>10}{'growth':>9}{'cvxpy':>9}")
     import cvxpy  # noqa: F401
 
-    for contracts in (50, 500):
-        events = oracle.random_events(seed, contracts)
+    for contracts, levels in ((50, 3), (500, 3), (500, 1)):
+        events = oracle.random_events(seed, contracts, levels=levels)
         now, fresh = oracle.as_situation(events, equity=EQUITY), oracle.sampled(events, 100_000, seed + 1)
         theirs, their_cpu = cpu(oracle.solve, events, oracle.sampled(events, SCENARIOS, seed), now)
         ours, other = (oracle.growth(events, fresh, each, EQUITY / 2) for each in (jointly(now), theirs))
-        print(f"  {contracts:9}{cpu(size, now)[1]:9.2f}{their_cpu:10.2f}{ours:9.4f}{other:9.4f}")
+        print(f"  {contracts:9}{levels:8}{cpu(size, now)[1]:9.2f}{their_cpu:10.2f}{ours:9.4f}{other:9.4f}")
 
 
 def returns(events, bought, world, seed):

@@ -16,6 +16,7 @@ from functools import partial
 from statistics import NormalDist
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.stats import binomtest
 
 from oddsmith.decide.rules import StandingRules
@@ -29,6 +30,7 @@ from oddsmith.ledger.views import PLAYBOOKS, VERSIONS, VersionRecord
 RULES, START, NORMAL = StandingRules(), datetime(2031, 1, 1, tzinfo=UTC), NormalDist().cdf
 EVENTS_A_DAY = 8  # so that a version can settle 30 events in its week
 SHARED = 0.5
+ONE_VIEW, CONTROL = "one view of everything", "the same, herding off"  # the control shows that the study can fail
 COSTS = {"fees": (Decimal("0.01"), Fees(Decimal("0.07"))), "free": (Decimal("0.00001"), Fees(Decimal(0)))}
 
 
@@ -45,7 +47,7 @@ def skilled(seen):
 # From the price as a normal score, the walk's end, the event's own noise, and the version's lean, to a probability.
 NO_SKILL = {
     "noise round the price": lambda z, end, noise, lean: NORMAL(z + 0.4 * noise),
-    "one view of everything": lambda z, end, noise, lean: NORMAL(z + math.copysign(0.5, lean)),
+    ONE_VIEW: lambda z, end, noise, lean: NORMAL(z + math.copysign(0.5, lean)),
     "overconfident": lambda z, end, noise, lean: NORMAL(2 * z),
 }
 SKILLED = {"modest": skilled(0.05), "strong": skilled(0.2)}
@@ -54,8 +56,8 @@ SKILLED = {"modest": skilled(0.05), "strong": skilled(0.2)}
 class Playbook:
     """The two views that `version_standing` reads."""
 
-    def __init__(self):
-        self.line, self.versions = (), defaultdict(VersionRecord)
+    def __init__(self, herding):
+        self.line, self.versions, self._herding = (), defaultdict(VersionRecord), herding
 
     def find(self, view, key):
         return {PLAYBOOKS: self.line, VERSIONS: self.versions.get(key)}[view]
@@ -64,7 +66,9 @@ class Playbook:
 
     def apply(self, step, version, record, *arguments):
         tally, record = step(self.versions[version].tally, record, *arguments)
-        self.versions[version] = VersionRecord(tally)
+        self.versions[version] = VersionRecord(
+            tally if self._herding else replace(tally, days_squared=0.0, day_move=0.0)
+        )
         return record
 
     def total(self, name):
@@ -77,8 +81,8 @@ def decimal(number):
 
 def career(seed, name, costs, edit_days, days):
     """The events settled when a version was first promoted (or None), and the Brier score gained on the market."""
-    forecast, (half_spread, fees) = (NO_SKILL | SKILLED)[name], COSTS[costs]
-    rng, playbook, running = np.random.default_rng(seed), Playbook(), []
+    forecast, (half_spread, fees) = (NO_SKILL | SKILLED | {CONTROL: NO_SKILL[ONE_VIEW]})[name], COSTS[costs]
+    rng, playbook, running = np.random.default_rng(seed), Playbook(herding=name != CONTROL), []
     shared, promoted = rng.standard_normal(days + 3), None
     for day in range(days):
         now = START + timedelta(days=day)
@@ -119,7 +123,7 @@ def main():
     options = parser.parse_args()
     count, edits = options.forecasters, {"weekly": 7, "never": 10**6}
     rows = [(name, costs, edit) for name in NO_SKILL for costs, edit in (("fees", "weekly"), ("free", "weekly"))]
-    rows += [("one view of everything", "free", "never")]
+    rows += [(ONE_VIEW, "free", "never"), (CONTROL, "free", "never")]
     print(f"{EVENTS_A_DAY} events a day for {options.days} days. `free` is no fee or spread: luck's best case.")
     print(f"{'no skill':24}{'costs':7}{'edits':8}{'ever promoted':>14}  95% interval")
     with ProcessPoolExecutor(os.cpu_count()) as pool:
@@ -138,7 +142,7 @@ def main():
             f"{'skill':8}{'edits':8}{'Brier gain':>11}{'promoted':>10}  settled events by which 25%, 50% and 75% were"
         )
         for row, (name, edit) in enumerate(((name, edit) for name in SKILLED for edit in edits), len(rows)):
-            events, gains, forecasts = zip(*careers(row, max(1, count // 4), name, "fees", edit, 365), strict=True)
+            events, gains, forecasts = zip(*careers(row, max(1, count // 5), name, "fees", edit, 365), strict=True)
             needed = np.quantile([each or math.inf for each in events], (0.25, 0.5, 0.75), method="inverted_cdf")
             share = f"{sum(map(bool, events))} of {len(events)}"
             print(
