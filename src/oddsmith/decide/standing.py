@@ -13,6 +13,8 @@ A `Tally` holds these sums and is updated one event at a time, so a standing cos
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
@@ -74,6 +76,14 @@ class EventRecord(Struct, frozen=True):
     def log_wealth(self) -> list[float]:
         gains = self.gains
         return [sum(math.log1p(t * gain) for gain in gains) / (len(gains) or 1) for t in FRACTIONS]
+
+
+class Settlement(Struct, frozen=True, gc=False):
+    """A score that is valued once, when its market pays."""
+
+    score: Score
+    payout: float | None  # None while the market is open
+    day: date | None  # None is a day of its own
 
 
 class Tally(Struct, frozen=True):
@@ -153,6 +163,39 @@ def merge(tally: Tally, first: EventRecord, second: EventRecord) -> tuple[Tally,
     """Count two events as one from now on. Their past moves stay as they were."""
     both = EventRecord(first.scores | second.scores)
     return _swap(_swap(tally, first, both), second, EventRecord()), both
+
+
+def tally_of(events: Iterable[Sequence[Settlement]]) -> Tally:
+    """A whole record at once: what `add_score` and then `revalue` come to, in time linear in its scores."""
+    weights, days = defaultdict[float, float](float), defaultdict[object, float](float)  # by gain; by day
+    settled, moves_squared, forecasts, count, open_events = list[tuple[Score, float]](), 0.0, 0, 0, 0
+    for event in events:
+        bets, moves = sum(each.score.bet is not None for each in event), defaultdict[object, float](float)
+        for each in event:
+            if each.payout is not None:
+                settled.append((each.score, each.payout))
+                if each.score.bet:
+                    gain = each.score.bet.gain(each.payout)
+                    weights[gain] += 1 / bets
+                    moves[each.day or len(settled)] += gain / bets
+        for day, move in moves.items():
+            days[day] += move
+            moves_squared += move**2
+        forecasts, count = forecasts + len(event), count + 1
+        open_events += any(each.payout is None for each in event)
+    return Tally(
+        log_wealth=tuple(math.fsum(w * math.log1p(t * gain) for gain, w in weights.items()) for t in FRACTIONS),
+        days_squared=math.fsum(move**2 for move in days.values()),
+        moves_squared=moves_squared,
+        forecasts=forecasts,
+        settled_forecasts=len(settled),
+        events=count,
+        settled_events=count - open_events,
+        brier=math.fsum((score.probability - y) ** 2 for score, y in settled),
+        market_brier=math.fsum((score.mid - y) ** 2 for score, y in settled),
+        log_loss=math.fsum(_log_loss(score.probability, y) for score, y in settled),
+        market_log_loss=math.fsum(_log_loss(score.mid, y) for score, y in settled),
+    )
 
 
 def standing_of(tally: Tally, rules: StandingRules, inherited: float = 1.0) -> Standing:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 import sqlalchemy as sa
@@ -57,6 +57,12 @@ class Reading(Records):
     def entries(self, *, cycle: str | None = None, market: str | None = None) -> list[Entry]:
         chosen = entries.c.cycle == cycle if cycle else entries.c.market == market
         return list(map(decode_entry, self.connection.execute(entries.select().where(chosen).order_by(entries.c.seq))))
+
+    def history(self) -> Iterator[Entry]:
+        """Every entry of a kind that this version knows, oldest first, a few in memory at a time."""
+        known = entries.c.kind.in_([fact.__name__ for fact in get_args(AnyFact)])
+        query = entries.select().where(known).order_by(entries.c.seq).execution_options(yield_per=2000)
+        return map(decode_entry, self.connection.execute(query))
 
 
 class Writing(Reading):

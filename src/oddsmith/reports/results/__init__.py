@@ -1,0 +1,1 @@
+"""Results that others can check: ledger -> extract -> results, and the same scores for any forecast file."""
