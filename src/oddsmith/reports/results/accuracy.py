@@ -77,7 +77,7 @@ def accuracy(outcomes: Sequence[Outcome]) -> Accuracy | None:
 def without_best(outcomes: Sequence[Outcome]) -> tuple[str | None, Accuracy | None]:
     """The contract that did most for the advantage, and the accuracy of the rest."""
     best = max(outcomes, key=lambda each: each.advantage, default=None)
-    return best and best.market, accuracy([each for each in outcomes if each is not best])
+    return best.market if best else None, accuracy([each for each in outcomes if each is not best])
 
 
 def calibration(pairs: Iterable[tuple[float, float]]) -> list[Bin]:

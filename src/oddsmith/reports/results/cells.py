@@ -23,7 +23,7 @@ _DAY_END = time(23, 59, 59, tzinfo=UTC)
 
 def share(text: str) -> Decimal:
     """Nothing up to 1 has thousands, so a comma can only be the decimal mark."""
-    if found := _SHARE.fullmatch(text.replace("\xa0", " ").replace("\u202f", " ")):
+    if found := _SHARE.fullmatch(text):
         value = Decimal(found[1].replace(",", ".")) / (100 if found[2] else 1)
         if value <= 1:
             return value
@@ -89,7 +89,7 @@ def _parsed(text: str, day_first: bool) -> datetime:
         return moment if ":" in text else datetime.combine(moment, _DAY_END)
 
 
-def _offset(name: str, seconds: int | None) -> int:
+def _offset(name: str | None, seconds: int | None) -> int:
     if name and seconds is None:
         raise ValueError(f"{name} names more than one time zone")
     return seconds or 0

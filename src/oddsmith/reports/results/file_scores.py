@@ -73,6 +73,7 @@ def score_forecasts(
     found.sort(key=lambda each: (-each.evidence, each.name))
     left_out = sum((Counter(each.left_out) for each in found), Counter[str]())
     count = sum(map(len, by_name.values()))
+    found = [each for each in found if each.forecasts or each.left_out.keys() != {"no_probability"}]  # a footnote
     return FileScores(found, count, dict(sorted(left_out.items())), fee_rate, list(_assumptions(found)))
 
 
@@ -93,11 +94,11 @@ def _forecaster(name: str, rows: Sequence[ForecastRow], scorer: Scorer, rules: S
         settled_forecasts=tally.settled_forecasts,
         events=tally.events,
         settled_events=tally.settled_events,
-        brier=whole and whole.brier,
-        market_brier=whole and whole.market_brier,
-        interval=whole and whole.interval,
-        log_loss=whole and tally.log_loss / whole.forecasts,
-        market_log_loss=whole and tally.market_log_loss / whole.forecasts,
+        brier=whole.brier if whole else None,
+        market_brier=whole.market_brier if whole else None,
+        interval=whole.interval if whole else None,
+        log_loss=tally.log_loss / whole.forecasts if whole else None,
+        market_log_loss=tally.market_log_loss / whole.forecasts if whole else None,
         best_market=best or None,
         without_best=rest,
         trust=standing.trust,

@@ -3,6 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -40,7 +41,7 @@ def read_forecasts(path: Path, dates: DateOrder | None = None) -> list[ForecastR
     sheet = read_sheet(path, _COLUMNS, _REQUIRED)
     if not sheet.rows:
         raise InputError(f"{path} has a header but no forecasts")
-    columns = (
+    columns: tuple[list[Any], ...] = (
         *(sheet.parsed(name, share) for name in _PRICES),
         sheet.parsed("outcome", _outcome),
         *map(sheet.texts, _NAMES),

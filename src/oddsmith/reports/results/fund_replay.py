@@ -72,9 +72,9 @@ class FundReplay:
                 self._fills.append(
                     Trade(entry.seq, entry.at, as_name(fact.market), Action.BUY, *terms, BY_HAND, HAND.shares)
                 )
-        if after is not before or isinstance(fact, facts.Spent | facts.FundOpened):
+        self._before = after
+        if _worth(after) != _worth(before) or isinstance(fact, facts.Spent | facts.FundOpened):
             self._trips.take(entry, before, after)
-            self._before = after
             self._note_point(entry)
 
     def follow_account(self, entry: facts.Entry) -> None:
@@ -166,3 +166,7 @@ class FundReplay:
                 self._uses[name] = LimitUse(
                     use.limit, max(use.highest, share), use.checks + 1, use.breaches + (share > use.limit)
                 )
+
+
+def _worth(portfolio: Portfolio) -> tuple[object, ...]:
+    return portfolio.cash, portfolio.capital, portfolio.venue_value, portfolio.positions

@@ -172,9 +172,9 @@ class _Replay:
             as_name(fact.market),
             events.setdefault(market.risk_group, len(events) + 1),
             float(fact.forecast.estimate.probability),
-            touch and float(touch.bid),
-            touch and float(touch.ask),
+            float(touch.bid) if touch else None,
+            float(touch.ask) if touch else None,
             fact.score is not None,
-            market.settled and float(market.settled.payout),
+            float(market.settled.payout) if market.settled else None,
             self._settled_at.get(fact.market),
         )

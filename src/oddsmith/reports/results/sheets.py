@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
+from unicodedata import normalize
 
 import charset_normalizer
 
@@ -20,6 +21,7 @@ MAX_ROWS = 2_000_000
 _HEADER_WITHIN = 50  # rows, to allow for titles and notes
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ASIDE = re.compile(r"```|# |(grand )?totals?:?$", re.IGNORECASE)  # how a row that is no data starts
 _BLANKS = frozenset({"", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 
@@ -43,7 +45,7 @@ class Sheet:
         texts, values = self.texts(column), {}
         for text in self.distinct(column):
             try:
-                values[text] = parse(text)
+                values[text] = parse(normalize("NFKC", text))
             except ValueError as error:
                 raise self.error(texts.index(text), column, str(error)) from error
         return list(map(values.get, texts))
@@ -129,9 +131,9 @@ def _fill(sheet: Sheet, rows: Iterator[list[str]], number: int, header: list[str
         for number, row in enumerate(islice(rows, start - 1, None), start):
             if number > MAX_ROWS + start:
                 raise InputError(f"{sheet.path} has more than {MAX_ROWS:,} rows")
-            if row == header or not "".join(row).strip():
+            if row == header or not "".join(row).strip() or _ASIDE.match(row[0]):
                 continue
-            if "".join(row[width:]).strip():
+            if len(row) > width and "".join(row[width:]).strip():
                 raise InputError(
                     f"{sheet.path}: row {number} has {len(row)} cells, and the header {width}; "
                     f"a value that contains {sheet.delimiter!r} needs quotes round it"

@@ -31,8 +31,8 @@ class Trips:
                 after = before.adopted(before.cash, {market: holding}, entry.at)
                 self._change(entry, market, before, after)
                 before = after
-        elif market := getattr(fact, "market", None):
-            self._change(entry, market, before, after)
+        elif about := getattr(fact, "market", None):
+            self._change(entry, about, before, after)
 
     def all(self, portfolio: Portfolio) -> list[Trip]:
         marked = [
