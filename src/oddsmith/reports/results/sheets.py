@@ -129,7 +129,7 @@ def _fill(sheet: Sheet, rows: Iterator[list[str]], number: int, header: list[str
     kept, width, start = [(sheet.cells[column], place) for column, place in places.items()], len(header), number + 1
     try:
         for number, row in enumerate(islice(rows, start - 1, None), start):
-            if number > MAX_ROWS + start:
+            if number >= MAX_ROWS + start:
                 raise InputError(f"{sheet.path} has more than {MAX_ROWS:,} rows")
             if row == header or not "".join(row).strip() or _ASIDE.match(row[0]):
                 continue
