@@ -31,6 +31,7 @@ calibration evidence""".split()
 _MOST_BARS = 10
 _BLUE = next(iter(SERIES))
 _EVIDENCE_SHOWN = 1e12  # and its inverse
+_OTHERS = "(the rest)"
 _WHOLE, _REST = "all contracts", "without the best"
 
 Colours = Mapping[str, str]
@@ -112,7 +113,7 @@ def _nav(series: Mapping[str, Sequence[Sample]], colours: Colours) -> Figure | N
     logarithmic = low > 0.001 and high > 4 * low
     scale, axis = (
         alt.Scale(zero=False, domain=[0.99, 1.01] if high - low < 1e-4 else alt.Undefined),
-        alt.Axis(format="$,~f", tickCount=5),
+        alt.Axis(format="$,.2f" if high - low > 0.05 else "$.4~f", tickCount=5),
     )
     if logarithmic:
         steps = (1, 2, 5) if high < 1000 * low else (1,)
@@ -136,25 +137,29 @@ def _share(title: str, series: Mapping[str, Sequence[Sample]], colours: Colours,
 
 
 def _bars(title: str, amounts: Mapping[str, Mapping[str, float]], colours: Colours, pattern: str) -> Figure | None:
-    """Each fund's amounts by label, in the order given."""
-    labels = list(dict.fromkeys(label for some in amounts.values() for label in some))
-    rows: Rows = [
-        {"name": name, "label": label, "value": value, "end": max(0, value)}
-        for name, some in amounts.items()
-        for label, value in some.items()
-        if value
-    ]
+    """Each fund's amounts by label, in the order given. A fund takes up room only where it has a bar."""
+    rows, labels, top = list[dict[str, object]](), [], 0.0
+    for label in sorted(dict.fromkeys(label for some in amounts.values() for label in some), key=_OTHERS.__eq__):
+        if bars := [(name, some[label]) for name, some in amounts.items() if some.get(label)]:
+            rows += [
+                {"name": name, "value": value, "end": max(0, value), "row": top + place}
+                for place, (name, value) in enumerate(bars)
+            ]
+            labels.append({"label": label, "row": top + (len(bars) - 1) / 2})
+            top += len(bars) + 0.7
     if not rows:
         return None
-    grouped = len({row["label"] for row in rows}) < len(rows)
-    base = chart_of(rows).encode(
-        alt.Y("label:N", title=None, sort=labels, scale=alt.Scale(paddingInner=0.25)),
-        *([alt.YOffset("name:N", sort=list(colours))] if grouped else []),
+    y = alt.Y("row:Q", axis=None, scale=alt.Scale(domain=[-0.8, top - 0.9], reverse=True, nice=False, padding=0))
+    base = chart_of(rows).encode(y)
+    chart = (
+        base.mark_bar(orient="horizontal", size=14).encode(
+            alt.X("value:Q", axis=None, stack=None), coloured(rows, colours)
+        )
+        + base.mark_text(align="left", dx=5).encode(alt.X("end:Q", axis=None), alt.Text("value:Q", format=pattern))
+        + chart_of(labels).mark_text(align="right", x=-10, limit=140, color=MUTED).encode(y, alt.Text("label:N"))
+        + level("x", 0)
     )
-    bars = base.mark_bar(cornerRadiusEnd=2).encode(alt.X("value:Q", axis=None, stack=None), coloured(rows, colours))
-    amount = base.mark_text(align="left", dx=5).encode(alt.X("end:Q", axis=None), alt.Text("value:Q", format=pattern))
-    each = 8 + 15 * len(amounts) if grouped else 28
-    return Figure(title, bars + amount + level("x", 0), 40 + len(labels) * each)
+    return Figure(title, chart, round(30 + 8 * len(amounts) + 16 * top))
 
 
 def _profits(by: str, funds: Sequence[FundResults], colours: Colours) -> Figure | None:
@@ -167,7 +172,7 @@ def _profits(by: str, funds: Sequence[FundResults], colours: Colours) -> Figure 
         return None
     small = [label for label, _ in sizes.most_common()[_MOST_BARS - 1 :]] if len(sizes) > _MOST_BARS else []
     for some in amounts.values() if small else ():
-        some["(the rest)"] = sum(some.pop(label, 0) for label in small)
+        some[_OTHERS] = sum(some.pop(label, 0) for label in small)
     floats = {name: {label: float(amount) for label, amount in some.items()} for name, some in amounts.items()}
     return _bars(f"Profit by {by}, after fees", floats, colours, "+$,.2f")
 
@@ -211,7 +216,7 @@ def _evidence(results: Results, colours: Colours) -> Figure | None:
     step = 1 + (high - low) // 7
     axis = alt.Axis(values=[10.0**power for power in range(low, high + 1) if not power % step], format=",~g")
     y = alt.Y(
-        "value:Q", title=None, scale=alt.Scale(type="log", domain=[10.0**low, max(values)], nice=False), axis=axis
+        "value:Q", title=None, scale=alt.Scale(type="log", domain=[min(values), max(values)], nice=False), axis=axis
     )
     lines = (
         chart_of(rows).mark_line(strokeWidth=2, strokeJoin="round").encode(time_axis(rows), y, coloured(rows, colours))

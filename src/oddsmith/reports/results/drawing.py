@@ -23,10 +23,9 @@ SERIES = {
     "#1490c2": "#62cdf5",
 }
 DARK = {INK: "#e8ebf1", MUTED: "#9aa5b6", GRID: "#2a3140", NEUTRAL: "#76808f"} | SERIES
-NARROW, WIDE = 440, 980
-_FONT = (
-    "Liberation Sans, Arial, Helvetica, sans-serif"  # the first comes with the renderer; the others match its widths
-)
+NARROW, WIDE = 410, 880
+# The first comes with the renderer, and the others have its widths.
+_FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 _TEXT = {
     "labelColor": MUTED,
     "titleColor": MUTED,
@@ -38,7 +37,7 @@ _LEGEND = {**_TEXT, "orient": "top", "title": None, "labelColor": INK, "labelLim
 _CONFIG = {
     "font": _FONT,
     "view": {"stroke": None},
-    "axis": {**_TEXT, "gridColor": GRID, "domain": False, "ticks": False, "labelPadding": 6, "labelLimit": 150},
+    "axis": {**_TEXT, "gridColor": GRID, "domain": False, "ticks": False, "labelPadding": 6},
     "title": {"anchor": "start", "color": INK, "fontSize": 15, "subtitleColor": MUTED, "offset": 12},
     "text": {"color": INK, "fontSize": 12},
     "aria": False,
@@ -59,15 +58,18 @@ class Figure:
         return vl_convert.vegalite_to_svg(self._spec(width) | {"background": "transparent"}, allowed_base_urls=[])
 
     def png(self, *, simulated: bool) -> bytes:
+        return vl_convert.vegalite_to_png(self.standalone(simulated=simulated), scale=2, allowed_base_urls=[])
+
+    def standalone(self, *, simulated: bool) -> dict[str, Any]:
+        """The Vega-Lite specification of an image that may be seen without its page."""
         title = {"text": self.title, **({"subtitle": SIMULATED} if simulated else {})}
-        spec = self._spec(680) | {"title": title, "background": "white", "padding": 16}
-        return vl_convert.vegalite_to_png(spec | {"height": self.height + 90}, scale=2, allowed_base_urls=[])
+        return self._spec(720) | {"title": title, "background": "white", "padding": 16, "height": self.height + 80}
 
     def _spec(self, width: int) -> dict[str, Any]:
         spec: dict[str, Any] = self.chart.to_dict(validate=False)
-        config = _CONFIG | {"legend": {**_LEGEND, "columns": width // 140}}
+        config = _CONFIG | {"legend": _LEGEND | {"columns": width // 130}, "axisY": {"labelLimit": width // 3}}
         size = {"width": width, "height": self.height, "autosize": {"type": "fit", "contains": "padding"}}
-        return spec | size | {"config": config}
+        return spec | size | {"config": config, "padding": {"left": 2, "top": 2, "right": 10, "bottom": 2}}
 
 
 def chart_of(rows: Rows) -> alt.Chart:

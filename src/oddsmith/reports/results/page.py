@@ -29,7 +29,7 @@ def page(results: Results, figures: Mapping[str, Figure]) -> str:
     def drawn(name: str, wide: bool = False) -> Markup:
         return Markup(figures[name].svg(WIDE if wide else NARROW))  # the renderer escapes its own text
 
-    stages = [*Reason, PASSED]
+    stages = [*(reason for reason in Reason if reason != PASSED), PASSED]
     template = environment.get_template("report.html")
     return template.render(
         results=results, figures=figures, drawn=drawn, stages=stages, dark=DARK, simulated=words.SIMULATED
