@@ -41,13 +41,14 @@ def save(name, figure, *, simulated):
 
 def real_forecasts(folder):
     scores = {name: score_forecasts(read_forecasts(folder / f"{name}.csv")) for name in FILES}
-    header = "| File | Rows that count | Forecasters | Brier under the market's | Interval above 0 | Most evidence | Status |"
+    header = "| File | Rows that count | Forecasters | Better Brier | Interval above 0 | Most evidence | Status |"
     lines = [header, "|---" * 7 + "|", *(summary(*pair) for pair in scores.items())]
     [night] = scores["nightshift_v1"].forecasters
     nav = benchmark_curve(read_benchmark(folder / "nightshift_v1_nav" / "nav.csv")).performance
     lines += [
         "",
-        f"`nightshift_v1` scores {briers(night)} (its own/the market's), with an advantage of {interval(night.interval)}.",
+        f"`nightshift_v1` scores {briers(night)} (its own/the market's), "
+        f"with an advantage of {interval(night.interval)}.",
         f"Without its best contract it scores {briers(night.without_best)}. Its NAV, read with `report --benchmark`, "
         f"gives {percent(nav.total_return)} with a {nav.max_drawdown:.2%} drawdown.",
     ]

@@ -52,7 +52,7 @@ def write_forecasts(path, rows, seed, events=None):
 
 
 def write_ledger(home, entries, seed):
-    """One fund that every five minutes forecasts and buys one market, settles one, and marks the forty that it holds."""
+    """One fund that every five minutes forecasts and buys one market, settles one, and marks its forty."""
     chance, clock, held = random.Random(seed), SetClock(), deque()
     ledger, cycle, written = Ledger(Database(home / "ledger.db", durable=False), clock), 0, 1
     ledger.append(facts.FundOpened(FUND, FUND, Decimal(100_000), ("kalshi",), ("manual",), True))

@@ -85,6 +85,7 @@ def test_lineage_parts_a_fund_by_commit_and_by_version(traded, stage, monkeypatc
 def test_an_extract_holds_no_text_and_rebuilds_the_same_files_with_no_ledger(traded, undrawn, home, tmp_path):
     traded("halt", "--reason", "PLANTED reason")
     append(facts.Refused("research", "kalshi:A", facts.Reason.NO_EDGE, f"PLANTED {home}"))
+    append(facts.Deliberated("research", "manual@x", "PLANTED", "plan", "PLANTED", "PLANTED", "PLANTED"))
     traded("monitor", "--key", "PLANTED-key")
     traded("report", "--extract", file := tmp_path / "extract.json", "--out", tmp_path / "first")
     published = file.read_text() + "".join(

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 
 import altair as alt
 
@@ -101,7 +101,7 @@ def _samples(series: Mapping[str, Sequence[Sample]], field: str) -> Rows:
     return [
         {"name": name, "at": milliseconds(each.at), "value": getattr(each, field)}
         for name, samples in series.items()
-        if len(samples) > 1 and samples[0].at < samples[-1].at
+        if samples and samples[-1].at - samples[0].at >= timedelta(hours=1)
         for each in samples
     ]
 

@@ -28,7 +28,7 @@ class Trips:
         fact = entry.fact
         if isinstance(fact, facts.Adopted):  # a market at a time, to tell their profits apart
             for market, holding in fact.holdings.items():
-                after = before.adopted(before.cash, {market: holding}, entry.at)
+                after = before.adopted({market: holding}, entry.at)
                 self._change(entry, market, before, after)
                 before = after
         elif about := getattr(fact, "market", None):
