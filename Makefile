@@ -1,9 +1,9 @@
 PYTHON ?= python3
-BENCH ?= scan search prompt
+BENCH ?= scan search prompt experts kelly promotion results
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 
-.PHONY: demo test lint test-model bench simulate study lock
+.PHONY: demo test lint test-model bench simulate study figures lock
 
 demo: .venv/installed  ## 30 simulated days
 	@$(BIN)/oddsmith run --sandbox --seed 1
@@ -29,6 +29,10 @@ simulate: .venv/installed-dev  ## faults and kills; one seed alone: make simulat
 
 study: .venv/installed-dev  ## the sandbox over many seeds
 	$(BIN)/python -m benchmarks.seeds
+	$(BIN)/python -m benchmarks.year
+
+figures: .venv/installed-dev  ## the figures and charts in the docs
+	$(BIN)/python -m benchmarks.figures
 
 lock: .venv/installed-dev
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev -o requirements/dev.txt

@@ -233,7 +233,7 @@ def test_every_tool_answers_and_stops_at_its_budget(oddsmith, lab, home):
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-@pytest.mark.parametrize(("budget", "planned"), [("0.05", False), ("0.38", True)])
+@pytest.mark.parametrize(("budget", "planned"), [("0.05", False), ("0.30", True)])
 def test_a_short_budget_winds_the_run_up_or_does_not_start_it(oddsmith, lab, provider, budget, planned):
     lab.set(LLM_PROVIDER=provider, LLM_API_KEY="planted-secret")
     oddsmith.configure(f"{FUND}{PRICES}daily_budget = {budget}")
@@ -250,7 +250,10 @@ def test_stages_have_deadlines(oddsmith, lab, home):
     async def slow(seconds):
         await asyncio.sleep(seconds)
 
-    own_playbook(home, "catalog_model = 'sim-none'\n[analyst]\ncatalog_seconds = 20\nseconds = 90\nleast_searches = 0")
+    own_playbook(
+        home,
+        "catalog_model = 'sim-none'\n[analyst]\ncatalog_seconds = 20\nseconds = 90\nleast_searches = 0\nrepairs = 0",
+    )
     lab.script(lambda: slow(200), lambda: slow(70))
     oddsmith("run")
     assert [each["stage"] for each in oddsmith("why")["rounds"]] == ["catalog", "research", "research", "plan"]

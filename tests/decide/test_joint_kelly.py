@@ -79,7 +79,7 @@ def test_bets_with_no_declared_tie_are_taken_to_lose_together(second, belief, ti
 def test_the_worse_of_two_like_bets_is_refused_with_its_numbers():
     targets, (refusal,) = size(situation(market("A-1", "0.6", "0.50"), market("A-2", "0.6", "0.52"), **ROOMY))
     assert [each.market for each in targets] == ["A-1"]
-    assert (refusal.market, refusal.reason) == ("A-2", Reason.EVENT_STAKE)
+    assert (refusal.market, refusal.reason) == ("A-2", Reason.JOINT_STAKE)
     assert "$166.67" in refusal.detail
 
 
@@ -110,7 +110,7 @@ def test_a_resting_buy_counts_as_held():
     now = situation(first, second, **ROOMY)
     intent = orders(situation(first, **ROOMY))[0]["A-1"]
     resting = now.portfolio.intend("o", intent, NOW).after(Accepted("o", resting=True), NOW)
-    assert orders(replace(now, portfolio=resting)) == ({}, {"A-1": Reason.ORDER_RESTING, "A-2": Reason.EVENT_STAKE})
+    assert orders(replace(now, portfolio=resting)) == ({}, {"A-1": Reason.ORDER_RESTING, "A-2": Reason.JOINT_STAKE})
 
 
 def test_a_buy_that_may_rest_is_not_bounded_by_depth():

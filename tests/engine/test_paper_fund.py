@@ -259,7 +259,7 @@ def test_twins_and_same_day_events_on_one_underlying_are_one_risk_group(oddsmith
             for name, days in (("BTC", 2), ("ETH", 2), ("SOL", 3))
         ),
     ]
-    oddsmith.trust_manual("limits = { hourly = 1 }")
+    oddsmith.trust_manual("limits = { hourly = 1, kelly_fraction = 1 }")
     for market in markets:
         oddsmith("forecast", market, "--probability", 0.99)
     assert oddsmith.standing()["events"] == 4  # no catalog is stored, so the twins have not met yet

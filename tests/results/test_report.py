@@ -35,6 +35,7 @@ def test_a_paper_funds_results_by_hand_and_beside_status(traded, undrawn, stage)
         "kalshi": D("24.125"),
         "polymarket": loss,
     }
+    assert fund["profits"]["category"]["Economics"] == "24.125"
     assert (returns["net_profit"], returns["unattributed"]) == (status["funds"][0]["net_profit"], "0")
     assert returns["net_return"] == pytest.approx(float(D("24.125") + loss - 5) / 1000)
     assert returns["max_drawdown"] == pytest.approx(float(5 - loss) / 1024.125)

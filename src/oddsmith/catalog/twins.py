@@ -35,15 +35,26 @@ class Outline(NamedTuple):
     question: str
     underlying: str
     settles_at: float | None
+    category: str = ""
 
     @classmethod
     def of_market(cls, market: Market) -> Self:
         settles_at = market.settles_at.timestamp() if market.settles_at else None
-        return cls(market.id, market.event, market.event_title, market.question, market.underlying, settles_at)
+        return cls(
+            market.id, market.event, market.event_title, market.question, market.underlying, settles_at, market.category
+        )
 
     @classmethod
     def of_listing(cls, listing: Listing, event: EventListing) -> Self:
-        return cls(listing.market, event.event, event.title, listing.question, event.underlying, listing.settles_at)
+        return cls(
+            listing.market,
+            event.event,
+            event.title,
+            listing.question,
+            event.underlying,
+            listing.settles_at,
+            event.category,
+        )
 
 
 def likeness(first: Outline, second: Outline) -> float:

@@ -17,7 +17,8 @@ from oddsmith.reports.funnel import funnel
 from oddsmith.reports.score import scores
 from oddsmith.reports.status import status
 from oddsmith.sandbox.app import application, variables
-from oddsmith.sandbox.rehearsal import live_through, skill_of, stored_seed
+from oddsmith.sandbox.forecasters import Prompt
+from oddsmith.sandbox.rehearsal import live_through, stored_seed
 from oddsmith.sandbox.world import World
 
 
@@ -34,7 +35,8 @@ def rehearse(common: Common, days: int, seed: int | None, fund: str | None, venu
         work = funnel(runtime, fund, venue, [each.key for each in cycles])
 
     def skill(playbook: str) -> str:
-        return skill_of(runtime.settings, playbook) if runtime.playbook(playbook).models else "-"
+        found = runtime.playbook(playbook)
+        return Prompt(found.spec.model, "", frozenset(), (), found.text).skill if found.spec.model else "-"
 
     def show(screen: Screen) -> None:
         screen.line(f"{days} more simulated days of seed {stored_seed(runtime.home)}.")

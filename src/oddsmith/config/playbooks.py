@@ -117,14 +117,18 @@ def load_playbook(name: str, own: Sequence[Path], prompt: Path | None = None) ->
     spec = convert(read_toml(path), Spec, path)
     if spec.method in _NEED_A_MODEL:
         source = prompt or folder / "prompt.md"
-        if not (text := read_text(source).strip()):
-            raise InputError(f"{source} is empty")
-        if missing := [role for role in get_args(Role) if spec.method == "expert" and not prompts_in(text).get(role)]:
-            raise InputError(f"{source} needs a section headed `# {missing[0]}`")
+        require_prompt(spec, text := read_text(source).strip(), source)
     else:
         module = (spec.function or "").rpartition(":")[0]
         text = read_text(folder / module).strip() if module.endswith(".py") else ""
     return Playbook(name, folder, spec, text)
+
+
+def require_prompt(spec: Spec, text: str, source: object) -> None:
+    if not text.strip():
+        raise InputError(f"{source} is empty")
+    if missing := [role for role in get_args(Role) if spec.method == "expert" and not prompts_in(text).get(role)]:
+        raise InputError(f"{source} needs a section headed `# {missing[0]}`")
 
 
 def prompts_in(text: str) -> dict[str, str]:

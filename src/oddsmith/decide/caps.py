@@ -14,7 +14,7 @@ Cap = tuple[Reason, str]  # the refusal that it gives, and what it covers
 Draw = Mapping[Cap, Decimal]  # the share of each dollar spent that counts against each cap
 
 _FUND = "the fund"
-KELLY: Cap = (Reason.EVENT_STAKE, "the Kelly fraction of the fund")
+KELLY: Cap = (Reason.JOINT_STAKE, "the Kelly fraction of the fund")
 
 
 class Caps:

@@ -98,7 +98,7 @@ class _Sizing:
         try:
             funding = self._funded(queue, joint)
         except UnsolvedError as error:
-            return [Refusal(bet.market, Reason.EVENT_STAKE, f"{error}, so nothing is bought") for bet in queue]
+            return [Refusal(bet.market, Reason.JOINT_STAKE, f"{error}, so nothing is bought") for bet in queue]
         return [self._result(bet, funding) for bet in queue]
 
     def _funded(self, queue: Sequence[Bet], joint: "Joint") -> Funding:
@@ -144,7 +144,7 @@ class _Sizing:
             f"alone, Kelly stakes {dollars(wish.stake(wish.alone))}; {dollars(wish.held)} is held, and beside the "
             f"fund's other bets it is worth no further order (the least is {dollars(least)})"
         )
-        return Refusal(market, Reason.AT_TARGET if wish.held else Reason.EVENT_STAKE, detail)
+        return Refusal(market, Reason.AT_TARGET if wish.held else Reason.JOINT_STAKE, detail)
 
     def _group(self, market: str) -> str:
         return self._situation.families[market].risk_group

@@ -15,7 +15,7 @@ from oddsmith.decide.beliefs import Belief, believe, moved_against, worth
 from oddsmith.decide.caps import Caps
 from oddsmith.decide.checks import other_side_held, terms_to_buy
 from oddsmith.decide.situation import Opinion, Prospect, Situation
-from oddsmith.domain.books import Level, Touch, depth, walk
+from oddsmith.domain.books import Level, Side, Touch, depth, walk
 from oddsmith.domain.forecasts import playbook_of
 from oddsmith.domain.markets import Terms
 from oddsmith.domain.money import ONE, ZERO, dollars, plain
@@ -109,6 +109,10 @@ def belief_to_buy(prospect: Prospect, situation: Situation, caps: Caps) -> Belie
     verified = [opinion for opinion in opinions if not opinion.forecast.estimate.unverified]
     if not verified:
         return Refusal(market, Reason.UNVERIFIED_SOURCES, opinions[0].forecast.estimate.unverified)
+    # A forecast that wants no more, or wants only the other side of today's price, has no say in buying.
+    verified = [each for each in verified if _side_of(each, touch) in each.forecast.estimate.may_buy]
+    if not verified:
+        return Refusal(market, Reason.AT_TARGET, f"its forecasts ask to buy nothing at a mid of {plain(touch.mid)}")
     belief = believe(verified, touch, situation.bound_weight)
     if belief is None:
         return Refusal(market, Reason.NO_EDGE, f"the belief does not beat the mid of {plain(touch.mid)} on either side")
@@ -131,6 +135,10 @@ def belief_to_buy(prospect: Prospect, situation: Situation, caps: Caps) -> Belie
     if rest is None or rest.side is not belief.side:
         return Refusal(market, Reason.NO_EDGE, "the forecasts that may still buy disagree")
     return rest
+
+
+def _side_of(opinion: Opinion, touch: Touch) -> Side:
+    return Side.YES if opinion.forecast.estimate.probability >= touch.mid else Side.NO
 
 
 def _unwise(market: str, belief: Belief, terms: Terms, touch: Touch, situation: Situation) -> Refusal | None:

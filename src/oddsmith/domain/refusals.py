@@ -45,7 +45,7 @@ class Reason(StrEnum):
     AT_TARGET = auto()
     STAKE_TOO_SMALL = auto()
     CEILING = auto()
-    EVENT_STAKE = auto()
+    JOINT_STAKE = auto()
     PLAYBOOK_BUDGET = auto()
     # Limits
     MARKET_LIMIT = auto()

@@ -28,9 +28,10 @@ class Analyst:
     def __init__(self, runtime: Runtime, desk: Desk, fund: Fund, playbook: Playbook) -> None:
         self._runtime, self._desk, self._fund, self._playbook = runtime, desk, fund, playbook
         self._payer = Payer(playbook.version, (fund.id,))
+        self.decided: list[str] = []
 
-    async def run(self, catalogs: Sequence[Catalog]) -> Memory | None:
-        """Gives the memory to commit if the cycle completes."""
+    async def run(self, catalogs: Sequence[Catalog], shared: Sequence[str] = ()) -> Memory | None:
+        """Gives the memory to commit if the cycle completes. `shared` is what its parent just forecast."""
         runtime, fund, playbook = self._runtime, self._fund, self._playbook
         ours = [each for each in catalogs if each.venue in fund.venues]
         if not (ours and places(runtime, playbook, 1)):
@@ -42,14 +43,16 @@ class Analyst:
         runtime.progress(f"{playbook.name} is studying {fund.name}")
         bench = Workbench(runtime, fund, playbook, self._desk, stored)
         planner, context, finished = Planner(bench), await bench.context(), False
+        leads = {"leads": table("market why", ([each, "you must forecast this"] for each in shared))} if shared else {}
         try:
-            await self._plan(bench, planner, context | await self._narrow(bench, context))
+            await self._plan(bench, planner, context | (leads or await self._narrow(bench, context)))
             finished = True
         except ResearchError as error:
             runtime.ledger.append(*refused([Refusal(None, error.reason, f"{playbook.name}: {error}")], [fund.id]))
         if planner.submitted or finished:
             bench.record("plan", Round("", planner.summary[:1000], encode(list(planner.decisions.values()))))
-            _, faults = await planner.record()
+            recorded, faults = await planner.record()
+            self.decided = [each.market for each in recorded if each.score]
             finished &= all(fault.market for fault in faults)
         return bench.notebook.staged if finished else None
 

@@ -5,6 +5,7 @@ import re
 from oddsmith.catalog.twins import Outline
 from oddsmith.config.playbooks import EXPERT
 from oddsmith.domain.markets import Status, venue_of
+from oddsmith.engine.experiments import running
 from oddsmith.engine.following import follow
 from oddsmith.engine.funds import Fund, choose, enlist, fund_records, fund_taking
 from oddsmith.engine.lookup import snapshot_of
@@ -72,6 +73,7 @@ def assigned(runtime: Runtime, reading: Reading) -> dict[str, list[str]]:
     """Markets by fund. Those of ASSIGNED_MARKETS are watched for as long as it names them."""
     pairs = [(each.fund, each.market) for each in reading.live(ASSIGNMENTS).values()]
     pairs += [(fund_taking(runtime, None).id, market) for market in from_environment(runtime)]
+    pairs += [(name, market) for name in running(reading) for _, market in pairs]  # for any that has an expert
     found: dict[str, list[str]] = {}
     for fund, market in dict.fromkeys(pairs):
         found.setdefault(fund, []).append(market)

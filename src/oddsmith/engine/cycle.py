@@ -20,6 +20,7 @@ from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.assignments import take_environment
 from oddsmith.engine.executing import accounts_of
+from oddsmith.engine.experiments import judge
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
 from oddsmith.engine.monitor import watch
@@ -109,6 +110,8 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
     if accounts := [fund for fund in funds if fund.mode != "paper"]:
         await watch(runtime, accounts, venue, held_only=True)
+    if full:
+        judge(runtime)
     if study:
         await study.learn()
 

@@ -26,7 +26,9 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
             links.add(f"{outline.underlying} {settles_at.date()}")
         known = writing.find(MARKETS, outline.market)
         links.update(known.followed.links if known else ())
-        followed = Followed(outline.market, outline.event, outline.question, settles_at, tuple(sorted(links)))
+        followed = Followed(
+            outline.market, outline.event, outline.question, settles_at, tuple(sorted(links)), outline.category
+        )
         if known is None or (known.followed.links, known.followed.settles_at) != (followed.links, settles_at):
             writing.append(followed)
 

@@ -57,7 +57,7 @@ def fund_records(runtime: Runtime, reading: Reading) -> dict[str, FundRecord]:
         known = records.get(name)
         # An account that was never read may still be corrected, such as after a wrong EXCHANGE_ID.
         if known is None or (known.opened.account not in (None, settings.account) and not known.binding):
-            records[name] = FundRecord.new(_opening(name, settings, configured=True), runtime.clock.now())
+            records[name] = FundRecord.new(opening(name, settings, configured=True), runtime.clock.now())
     order = list(runtime.settings.funds)
     return dict(sorted(records.items(), key=lambda pair: (*order, name_of(pair[0])).index(name_of(pair[0]))))
 
@@ -82,8 +82,7 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
         listed = None
     settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks, account=opened.account)
     playbooks, broken = [], []
-    names = dict.fromkeys(settings.playbooks + record.enlisted)
-    for name in names if not record.retired_at and (listed or not opened.configured) else ():
+    for name in playbook_names(settings, record) if not record.retired_at and (listed or not opened.configured) else ():
         try:
             playbooks.append(runtime.playbook(name))
         except InputError as error:
@@ -91,6 +90,12 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
     mode: Mode = "paper" if not opened.account else "live" if runtime.environment.live else "observe"
     venues = tuple(each for each in settings.venues if venue in (None, each))
     return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken))
+
+
+def playbook_names(settings: FundSettings, record: FundRecord) -> tuple[str, ...]:
+    return tuple(
+        name for name, running in (dict.fromkeys(settings.playbooks, True) | record.enlisted).items() if running
+    )
 
 
 def open_funds(
@@ -116,6 +121,12 @@ def open_funds(
             if not playbook.idle and (writing.find(PLAYBOOKS, playbook.name) or ())[-1:] != (playbook.version,):
                 writing.append(VersionAdopted(playbook.version, runtime.documents.keep(playbook.definition)))
     return funds
+
+
+def active_funds(runtime: Runtime, reading: Reading) -> list[Fund]:
+    """The opened funds that run some playbook."""
+    funds = (describe(runtime, record) for key, record in reading.live(FUNDS).items() if not key.endswith(SHADOW))
+    return [fund for fund in funds if fund.playbooks]
 
 
 def fund_taking(runtime: Runtime, name: str | None) -> Fund:
@@ -188,7 +199,7 @@ def create_fund(runtime: Runtime, name: str, settings: FundSettings) -> str:
         if eras and not records[eras[-1]].retired_at:
             raise InputError(f"the fund {name} exists; `oddsmith fund retire {name}` ends its era first")
         key = f"{name}/{len(eras) + 1}" if eras else name
-        writing.append(_opening(key, settings, configured=name in runtime.settings.funds))
+        writing.append(opening(key, settings, configured=name in runtime.settings.funds))
     return key
 
 
@@ -239,7 +250,7 @@ def _opened(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, F
     return chosen
 
 
-def _opening(key: str, settings: FundSettings, *, configured: bool) -> FundOpened:
+def opening(key: str, settings: FundSettings, *, configured: bool) -> FundOpened:
     bankroll = ZERO if settings.account else settings.bankroll
     return FundOpened(key, name_of(key), bankroll, settings.venues, settings.playbooks, configured, settings.account)
 

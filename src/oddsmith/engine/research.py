@@ -2,39 +2,46 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.catalog.twins import Outline, find_twins
 from oddsmith.config.playbooks import Playbook
 from oddsmith.domain.forecasts import Payer
-from oddsmith.domain.markets import Status
+from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.forecasts import refused, stamp
 from oddsmith.engine.funds import Fund, fund_ids
 from oddsmith.engine.runtime import Runtime
-from oddsmith.engine.shortlist import Shortlist
+from oddsmith.engine.shortlist import Shortlist, fits
 from oddsmith.engine.skills import library
+from oddsmith.ledger.standings import version_standing
+from oddsmith.ledger.views import MARKETS
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job, Subject
 from oddsmith.research.solo import research
 from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.protocol import Listing
 from oddsmith.venues.rows import together
 
 
 class Researchers:
-    def __init__(self, runtime: Runtime, desk: Desk, funds: Sequence[Fund], playbooks: Sequence[Playbook]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        desk: Desk,
+        funds: Sequence[Fund],
+        playbooks: Sequence[Playbook],
+        parents: Mapping[str, str],
+    ) -> None:
+        """`parents` names the parent of each running experiment."""
         self._runtime, self._desk, self._funds, self._playbooks = runtime, desk, funds, playbooks
+        self._parents = parents
         self._library = library(runtime)
 
     async def run(self, scanner: Scanner) -> None:
-        ranked, queues = scanner.ranked(), []
-        for playbook in self._playbooks:
-            events = await Shortlist(self._runtime, playbook, self._funds, scanner).for_research(ranked)
-            queues.append([(playbook, [listing.market for listing in event]) for event in events])
-        # Playbooks take turns, so that the budget does not run out on the same one every day.
-        work = list(filter(None, chain.from_iterable(zip_longest(*queues))))
+        work = [(playbook, [listing.market for listing in event]) for playbook, event in await self._work(scanner)]
         slots, done = asyncio.Semaphore(self._runtime.settings.research.concurrency), 0
 
         async def one(playbook: Playbook, markets: list[str]) -> None:
@@ -45,6 +52,44 @@ class Researchers:
                 done += 1
 
         await together(one(*each) for each in work)
+
+    async def _work(self, scanner: Scanner) -> list[tuple[Playbook, list[Listing]]]:
+        """Playbooks take turns, the most trusted first, so that a short budget does not always fail the same one."""
+        ranked, queues, runtime = scanner.ranked(), [], self._runtime
+        with runtime.ledger.read() as reading:
+            order = sorted(
+                self._playbooks,
+                key=lambda each: -version_standing(reading, each.version, runtime.settings.standing).trust,
+            )
+        for playbook in order:
+            parent = self._parents.get(playbook.name)
+            # An experiment chooses markets of its own only if choosing them is what it tries.
+            if parent is None or runtime.playbook(parent).spec.universe != playbook.spec.universe:
+                events = await Shortlist(runtime, playbook, self._funds, scanner).for_research(ranked)
+                queues.append([(playbook, event) for event in events])
+        turns = filter(None, chain.from_iterable(zip_longest(*queues)))
+        work = (
+            each
+            for playbook, event in turns
+            for each in ((playbook, event), *self._followers(playbook, event, scanner))
+        )
+        return list({(playbook.name, event[0].event): (playbook, event) for playbook, event in work}.values())
+
+    def _followers(
+        self, parent: Playbook, event: list[Listing], scanner: Scanner
+    ) -> Iterator[tuple[Playbook, list[Listing]]]:
+        """Its experiments forecast each event that is new to it too, at the same time."""
+        for child in (each for each in self._playbooks if self._parents.get(each.name) == parent.name):
+            with self._runtime.ledger.read() as reading:
+                old = any(
+                    parent.version in each.forecast_by
+                    for each in reading.some(MARKETS, (each.market for each in event)).values()
+                )
+            listed = next(
+                each.events[event[0].event] for each in scanner.catalogs if each.venue == venue_of(event[0].market)
+            )
+            if not old and (fitting := [each for each in event if fits(child.spec.universe, each, listed)]):
+                yield child, fitting
 
     async def _research(self, playbook: Playbook, markets: list[str]) -> None:
         runtime, payers = self._runtime, fund_ids(self._funds, playbook)

@@ -18,6 +18,7 @@ from oddsmith.ledger.views import CYCLES, FUNDS, LAST_CYCLE, MARKETS, VERSIONS
 from oddsmith.venues.protocol import EventListing, Listing
 
 _RELATED_POOL = 1500  # the best-ranked markets, among which families and twins are sought
+_FIRST_TRUST, _MOST_PACE = 0.25, 2  # research follows trust, from half its usual amount to twice
 _SPARES = 3  # events tried for each one wanted, since real books fail some
 
 
@@ -105,9 +106,12 @@ def places(runtime: Runtime, playbook: Playbook, usual: int) -> int:
     """A playbook's pieces of research in this cycle. A share of less than one comes as one every few cycles."""
     rules = runtime.settings.standing
     with runtime.ledger.read() as reading:
-        frozen = version_standing(reading, playbook.version, rules).status is Rank.FROZEN
-    number = run_number(runtime)
-    pace = usual * (rules.frozen_research_share if frozen and playbook.models else 1)  # code costs nothing to run
+        standing = version_standing(reading, playbook.version, rules)
+    pace, number = float(usual), run_number(runtime)
+    if playbook.models and standing.status is Rank.FROZEN:  # code costs nothing to run
+        pace *= rules.frozen_research_share
+    elif playbook.spec.method == "solo":
+        pace *= min(_MOST_PACE, max(1 / _MOST_PACE, round(standing.trust / _FIRST_TRUST, 1)))
     return math.floor(pace * number) - math.floor(pace * (number - 1))
 
 

@@ -6,8 +6,10 @@ from contextlib import suppress
 import filelock
 
 from oddsmith.catalog.scanner import Scanner
+from oddsmith.engine import review
 from oddsmith.engine.analyst import Analyst
 from oddsmith.engine.desk import desk_of
+from oddsmith.engine.experiments import running
 from oddsmith.engine.experts import Experts, role_models, task_group
 from oddsmith.engine.funds import Fund, distinct_playbooks
 from oddsmith.engine.memory import commit
@@ -15,7 +17,9 @@ from oddsmith.engine.reflection import Reflector
 from oddsmith.engine.research import Researchers
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.skills import library
+from oddsmith.ledger.entries import Refused
 from oddsmith.research.memory import Memory
+from oddsmith.research.spending import ResearchError
 
 
 class Study:
@@ -38,14 +42,26 @@ class Study:
         with suppress(filelock.Timeout):  # `watch run` has them in hand
             async with runtime.lock("experts", wait=False), task_group() as thinking:
                 await Experts(runtime, desk, thinking).tick(funds)
+        with runtime.ledger.read() as reading:
+            parents = {name: each.started.parent for name, each in running(reading).items() if each.started.parent}
+        decided: dict[str, list[str]] = {}  # by playbook. An experiment's fund comes after those in the settings
         for fund in funds:
             for playbook in (each for each in fund.playbooks if each.spec.method == "analyst" and not each.idle):
-                self._memories.append(await Analyst(runtime, desk, fund, playbook).run(scanner.catalogs))
+                analyst = Analyst(runtime, desk, fund, playbook)
+                self._memories.append(
+                    await analyst.run(scanner.catalogs, decided.get(parents.get(playbook.name, ""), ()))
+                )
+                decided[playbook.name] = analyst.decided
         if solo := [each for each in self._playbooks if each.spec.method == "solo"]:
-            await Researchers(runtime, desk, self._funds, solo).run(scanner)
+            await Researchers(runtime, desk, self._funds, solo, parents).run(scanner)
 
     async def learn(self) -> None:
         await Reflector(self._runtime, self._desk, self._funds).run_if_due()
+        try:
+            if review.is_due(self._runtime):
+                await review.review(self._runtime, self._desk)
+        except ResearchError as error:
+            self._runtime.ledger.append(Refused(None, None, error.reason, f"review: {error}"))
 
     def complete(self) -> None:
         for memory in filter(None, self._memories):

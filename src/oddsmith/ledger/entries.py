@@ -62,10 +62,33 @@ class FundRetired(Fact, frozen=True):
 
 
 class Enlisted(Fact, frozen=True):
-    """The fund runs this playbook too, whatever its settings list."""
+    """The fund runs this playbook or, if not `running`, drops it, whatever its settings list."""
 
     fund: str
     playbook: str
+    running: bool = True
+
+
+class ExperimentStarted(Fact, frozen=True):
+    """`name` is that of its playbook and of its own paper fund."""
+
+    name: str
+    parent: str | None
+    change: str
+    reason: str
+    by: Literal["review", "operator"]
+
+
+class ExperimentEnded(Fact, frozen=True):
+    name: str
+    outcome: Literal["won", "frozen", "expired", "stopped"]
+    detail: str
+
+
+class Reviewed(Fact, frozen=True):
+    post_mortem: str
+    proposals: tuple[str, ...]  # each with what came of it
+    settled_events: int  # of every playbook, by then
 
 
 class Halted(Fact, frozen=True):
@@ -92,6 +115,7 @@ class Followed(Fact, frozen=True):
     question: str
     settles_at: datetime | None
     links: tuple[str, ...]
+    category: str = ""
 
 
 class Sampled(Fact, frozen=True):
@@ -277,6 +301,9 @@ AnyFact = (
     | FundOpened
     | FundRetired
     | Enlisted
+    | ExperimentStarted
+    | ExperimentEnded
+    | Reviewed
     | Halted
     | Resumed
     | VersionAdopted

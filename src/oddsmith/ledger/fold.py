@@ -12,16 +12,20 @@ from oddsmith.ledger.views import (
     ASSIGNMENTS,
     CURVES,
     CYCLES,
+    EXPERIMENTS,
     FUNDS,
     KNOWLEDGE,
     LAST_CYCLE,
     PLAYBOOKS,
+    REVIEWS,
     SKILLS,
     SPENDING,
     VERSIONS,
     CurveRecord,
     CycleRecord,
+    ExperimentRecord,
     FundRecord,
+    ReviewRecord,
     SkillRecord,
     VersionRecord,
     Views,
@@ -42,7 +46,16 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
             views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), retired_at=at))
         case facts.Enlisted():
             fund = views.get(FUNDS, fact.fund)
-            views.put(FUNDS, fact.fund, replace(fund, enlisted=fold_markets.joined(fund.enlisted, (fact.playbook,))))
+            views.put(FUNDS, fact.fund, replace(fund, enlisted=fund.enlisted | {fact.playbook: fact.running}))
+        case facts.ExperimentStarted():
+            views.put(EXPERIMENTS, fact.name, ExperimentRecord(fact, at))
+            # It descends from its parent's versions, and so inherits a bad record.
+            if line := views.find(PLAYBOOKS, fact.parent or ""):
+                views.put(PLAYBOOKS, fact.name, line)
+        case facts.ExperimentEnded():
+            views.put(EXPERIMENTS, fact.name, replace(views.get(EXPERIMENTS, fact.name), ended=fact))
+        case facts.Reviewed():
+            views.put(REVIEWS, "", ReviewRecord(fact, at))
         case facts.Deliberated():
             if fact.stage == "plan" and (cycle := views.find(LAST_CYCLE, "run")):
                 views.put(LAST_CYCLE, f"{fact.fund} {playbook_of(fact.version)}", cycle)

@@ -15,7 +15,19 @@ from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.portfolio import Portfolio
-from oddsmith.ledger.entries import Assigned, CycleEnded, CycleStarted, Followed, FundOpened, Mode, Settled, SkillStatus
+from oddsmith.ledger.entries import (
+    Assigned,
+    CycleEnded,
+    CycleStarted,
+    ExperimentEnded,
+    ExperimentStarted,
+    Followed,
+    FundOpened,
+    Mode,
+    Reviewed,
+    Settled,
+    SkillStatus,
+)
 
 T = TypeVar("T")
 SHADOW = "~shadow"
@@ -27,7 +39,7 @@ class FundRecord(Struct, frozen=True):
     portfolio: Portfolio
     research_cost: Decimal = ZERO
     retired_at: datetime | None = None
-    enlisted: tuple[str, ...] = ()
+    enlisted: dict[str, bool] = {}
     binding: Binding | None = None
     mode: Mode | None = None  # of an account, when it was last reconciled
     reconciled_at: datetime | None = None
@@ -78,6 +90,17 @@ class SkillRecord(Struct, frozen=True):
     changed_at: datetime
 
 
+class ExperimentRecord(Struct, frozen=True):
+    started: ExperimentStarted
+    started_at: datetime
+    ended: ExperimentEnded | None = None
+
+
+class ReviewRecord(Struct, frozen=True):
+    review: Reviewed
+    at: datetime
+
+
 class CycleRecord(Struct, frozen=True):
     started: CycleStarted
     started_at: datetime
@@ -105,6 +128,8 @@ SPENDING = View("spending", Decimal)  # on research, by UTC day
 ASSIGNMENTS = View("assignments", Assigned, lambda record: record.watching)  # by fund and market
 KNOWLEDGE = View("knowledge", Knowledge)  # by fund, market and playbook
 SKILLS = View("skills", SkillRecord)
+EXPERIMENTS = View("experiments", ExperimentRecord)
+REVIEWS = View("reviews", ReviewRecord)  # only the latest
 SEEN = View("seen", bool)  # by fund and the id of a venue's record
 CYCLES = View("cycles", CycleRecord)
 LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind, and of each fund and agent

@@ -1,8 +1,5 @@
 """Experts and skills, from stored state."""
 
-from datetime import datetime
-from decimal import Decimal
-
 from msgspec import Struct
 
 from oddsmith.config.playbooks import EXPERT
@@ -50,7 +47,7 @@ def experts(runtime: Runtime, fund: str | None, market: str | None = None) -> li
             current = watching.get(key, [])
             for name in [market] if market else current:
                 followed = reading.find(MARKETS, name)
-                for playbook in playbooks or [runtime.playbook(EXPERT)]:
+                for playbook in playbooks or [runtime.playbook(EXPERT)] * bool(market and record.retired_at):
                     known = reading.find(KNOWLEDGE, f"{key} {name} {playbook.name}")
                     if not (known or name in current or reading.find(ASSIGNMENTS, f"{key} {name}")):
                         continue

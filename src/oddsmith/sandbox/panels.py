@@ -1,4 +1,4 @@
-"""Simulated models in the roles that give one typed answer: the panel, the writer and vetter of skills, the adviser."""
+"""Simulated models in the roles that give one typed answer: the panel, skills, review and advice."""
 
 import json
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from oddsmith.sandbox.world import World
 Json = dict[str, Any]
 
 _SIMULATED = "Simulated, so it shows nothing about the real world."
+_EDITS = ("strong", "none")
 _DRAFTS = (
     {
         "name": "provisional-readings",
@@ -87,6 +88,23 @@ def _reflection(brief: Json) -> Json:
     return {"lesson": _SIMULATED, "draft": next(drafts, None)}
 
 
+def _review(brief: Json) -> Json:
+    """It tries a better prompt and then a worse one, on whichever playbook is in the middle."""
+    tried, ranked = (
+        len(brief["experiments"]["rows"]),
+        sorted(brief["playbooks"], key=lambda name: brief["playbooks"][name]["evidence"]),
+    )
+    if tried >= len(_EDITS) or not brief["free_places"] or not ranked:
+        return {"post_mortem": _SIMULATED}
+    edit = {
+        "kind": "prompt",
+        "playbook": ranked[len(ranked) // 2],
+        "new": f"Simulated skill: {_EDITS[tried]}.",
+        "reason": _SIMULATED,
+    }
+    return {"post_mortem": _SIMULATED, "proposals": [edit]}
+
+
 def _advice(prompt: Prompt, brief: Json) -> Call:
     steps = [Call("search", {"query": brief["question"]}), Call("discover", {"sort": "volume", "limit": 3})]
     steps = [step for step in steps if step.tool in prompt.tools]
@@ -109,5 +127,6 @@ _ANSWERS: dict[str, Callable[[Json], Json]] = {
     "history": lambda _: {"reference_class": "simulated readings", "cases": [_SIMULATED], "rate": 0.5},
     "specialist": lambda _: {"view": _SIMULATED},
     "reflection": _reflection,
+    "review": _review,
     "acceptor": lambda brief: {"reason": _SIMULATED, "accept": "certain" not in brief["draft"]},
 }

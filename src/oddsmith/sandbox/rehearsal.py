@@ -18,6 +18,7 @@ from oddsmith.config.environment import load_environment
 from oddsmith.config.home import Home
 from oddsmith.config.settings import Settings
 from oddsmith.engine.cycle import Cycled, cycle
+from oddsmith.engine.experiments import SUFFIX
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.database import Database
@@ -40,7 +41,7 @@ _HALF_A_DAY = 12 * 3600
 
 
 def skill_of(settings: Settings, playbook: str) -> Skill:
-    return (_SKILLS | settings.sandbox.skills).get(playbook, "modest")
+    return (_SKILLS | settings.sandbox.skills).get(SUFFIX.sub("", playbook), "modest")
 
 
 def stored_seed(home: Home) -> int:

@@ -65,7 +65,7 @@ class Trips:
         stated = float(held.side.of(sum((p * cost for p, cost in backed), ZERO) / weight)) if weight else None
         return Trip(
             market=as_name(market),
-            category=as_name(getattr(record.followed, "category", "")),
+            category=as_name(record.followed.category),
             side=held.side,
             opened_at=entry.at,
             closed_at=None,

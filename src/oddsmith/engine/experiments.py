@@ -1,0 +1,223 @@
+"""Experiments. Each is a changed copy of a playbook, with a paper fund and a standing of its own."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import timedelta
+from statistics import fmean, stdev
+from typing import Any, Literal
+
+import msgspec
+import tomli_w
+from msgspec import Struct
+
+from oddsmith.atomic import replace_file
+from oddsmith.config.files import convert, read_toml
+from oddsmith.config.playbooks import Playbook, Spec, require_prompt
+from oddsmith.config.settings import FundSettings
+from oddsmith.decide.standing import Rank
+from oddsmith.engine.funds import Fund, active_funds, fund_taking, open_funds, opening
+from oddsmith.engine.hindsight import Briers, briers
+from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError
+from oddsmith.ledger.entries import Enlisted, ExperimentEnded, ExperimentStarted, FundRetired, VersionAdopted
+from oddsmith.ledger.outcomes import Outcome, outcomes
+from oddsmith.ledger.standings import version_standing
+from oddsmith.ledger.store import Reading, Writing
+from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, ExperimentRecord
+
+SUFFIX = re.compile(r"-x\d+$")
+_SAME_TIME = timedelta(hours=6)  # forecasts further apart than this saw different worlds
+
+
+@dataclass(frozen=True)
+class Change:
+    parent: str | None  # None for a new solo playbook
+    settings: Mapping[str, Any]  # by dotted key of playbook.toml
+    prompt: str | None
+    reason: str
+    by: Literal["review", "operator"]
+    name: str = "new"  # the stem for one with no parent
+
+
+class HeadToHead(Struct, frozen=True):
+    """On the settled markets that both forecast at the same time."""
+
+    events: int
+    child: Briers
+    parent: Briers
+    lead: float | None  # the child's, in Brier score against the mid, averaged over events
+    standard_error: float | None
+
+
+def running(reading: Reading) -> dict[str, ExperimentRecord]:
+    return {name: each for name, each in reading.live(EXPERIMENTS).items() if not each.ended}
+
+
+def start(runtime: Runtime, change: Change) -> str:
+    """Raises `InputError`, having changed nothing."""
+    hosts = [fund for fund in open_funds(runtime) if change.parent is None or fund.playbook(change.parent)]
+    parent = hosts[0].playbook(change.parent) if hosts and change.parent else None
+    if change.parent and not (parent and (parent.models or parent.spec.method == "code")):
+        raise InputError(f"{change.parent} is not a playbook that some fund runs with a model or with code")
+    table, prompt = _changed(parent, change), (change.prompt or (parent.text if parent else "")).strip()
+    venues = tuple(
+        sorted({venue for fund in (hosts if parent else [fund_taking(runtime, None)]) for venue in fund.venues})
+    )
+    with runtime.ledger.write() as writing:
+        others, most = running(writing), runtime.settings.review.most_experiments
+        if len(others) >= most or change.parent in others:
+            raise InputError(
+                f"{change.parent} is itself an experiment"
+                if change.parent in others
+                else f"{most} experiments are running, which is the most; stop one first"
+            )
+        name = f"{SUFFIX.sub('', change.parent or change.name)[:56]}-x{len(writing.live(EXPERIMENTS)) + 1}"
+        if writing.find(FUNDS, name) or name in runtime.settings.funds or (runtime.home.playbooks / name).exists():
+            raise InputError(f"the name {name} is taken by a fund or a playbook of yours")
+        folder, source = (
+            runtime.home.experiments / name,
+            "prompt.md" if table["method"] != "code" else table["function"].rpartition(":")[0],
+        )
+        replace_file(folder / "playbook.toml", tomli_w.dumps(table).encode())
+        if prompt:
+            replace_file(folder / source, f"{prompt}\n".encode())
+        child = runtime.playbook(name)
+        described = [f"{key} = {msgspec.json.encode(value).decode()}" for key, value in change.settings.items()] + [
+            "another prompt"
+        ] * bool(change.prompt)
+        writing.append(
+            ExperimentStarted(name, change.parent, ", ".join(described), change.reason, change.by),
+            VersionAdopted(child.version, runtime.documents.keep(child.definition)),
+            opening(name, FundSettings(venues=venues, playbooks=(name,)), configured=False),
+        )
+    return name
+
+
+def stop(runtime: Runtime, name: str) -> None:
+    with runtime.ledger.write() as writing:
+        if name not in running(writing):
+            raise InputError(f"no experiment {name} is running; `oddsmith experiment` lists them")
+        _end(writing, ExperimentEnded(name, "stopped", "by the operator"))
+
+
+def adopt(runtime: Runtime, name: str, fund_name: str) -> None:
+    """The operator's word, which is the only way that an account changes version."""
+    fund = fund_taking(runtime, fund_name)
+    open_funds(runtime, fund.id)
+    with runtime.ledger.write() as writing:
+        records = writing.live(EXPERIMENTS)
+        # Naming a parent goes back to it.
+        related = {each.started.parent or key for key, each in records.items()} | records.keys()
+        if name not in related:
+            raise InputError(f"{name} is neither an experiment nor the parent of one; `oddsmith experiment` lists them")
+        runtime.playbook(name)
+        kin = (
+            each.name
+            for each in fund.playbooks
+            if each.name != name and SUFFIX.sub("", each.name) == SUFFIX.sub("", name)
+        )
+        writing.append(*(Enlisted(fund.id, each, running=False) for each in kin), Enlisted(fund.id, name))
+
+
+def judge(runtime: Runtime) -> None:
+    """End the experiments that have their answer. It needs no model."""
+    with runtime.ledger.write() as writing:
+        for name, record in running(writing).items():
+            parent, funds = record.started.parent, [fund for fund in active_funds(runtime, writing) if fund.id != name]
+            hosts = [
+                fund
+                for fund in funds
+                if (
+                    fund.playbook(parent)
+                    if parent
+                    else fund.name in runtime.settings.funds and any(each.models for each in fund.playbooks)
+                )
+            ]
+            if ended := _verdict(runtime, writing, record, orphaned=_is_orphaned(writing, parent, hosts)):
+                heirs = [fund.id for fund in hosts if fund.mode == "paper" and ended.outcome == "won"]
+                for fund in heirs:
+                    writing.append(*([Enlisted(fund, parent, running=False)] if parent else []), Enlisted(fund, name))
+                # A winner that no paper fund takes keeps its own, and so its record, for an account to adopt.
+                _end(writing, ended, keeping_fund=ended.outcome == "won" and not heirs)
+
+
+def head_to_head(reading: Reading, child: str, parent: str) -> HeadToHead:
+    made: dict[str, dict[str, Outcome]] = {child: {}, parent: {}}
+    for each in outcomes(reading):
+        made.get(each.made.forecast.playbook, {}).setdefault(each.market.market, each)
+    pairs = [
+        (ours, theirs)
+        for market, ours in made[child].items()
+        if (theirs := made[parent].get(market)) and abs(ours.score.at - theirs.score.at) <= _SAME_TIME
+    ]
+    by_event = defaultdict(list)
+    for ours, theirs in pairs:
+        by_event[ours.risk_group].append(theirs.brier - theirs.market_brier - (ours.brier - ours.market_brier))
+    leads = [fmean(each) for each in by_event.values()]
+    error = stdev(leads) / len(leads) ** 0.5 if len(leads) > 1 else None
+    return HeadToHead(
+        len(leads),
+        briers(ours for ours, _ in pairs),
+        briers(theirs for _, theirs in pairs),
+        fmean(leads) if leads else None,
+        error,
+    )
+
+
+def _verdict(runtime: Runtime, writing: Writing, record: ExperimentRecord, *, orphaned: bool) -> ExperimentEnded | None:
+    name, parent, rules = record.started.name, record.started.parent, runtime.settings.standing
+    standing = version_standing(writing, writing.get(PLAYBOOKS, name)[-1], rules)
+    evidence = f"evidence {standing.evidence:.3g}"
+    if standing.status is Rank.FROZEN:
+        return ExperimentEnded(name, "frozen", evidence)
+    if orphaned or writing.get(FUNDS, name).retired_at:
+        return ExperimentEnded(
+            name, "stopped", f"no fund runs {parent} any more" if orphaned else "its fund was retired"
+        )
+    if standing.status is Rank.PROMOTED:
+        if parent is None:
+            return ExperimentEnded(name, "won", evidence)
+        shared = head_to_head(writing, name, parent)
+        if shared.lead and shared.lead > 0 and 2 * shared.events >= rules.min_settled_events:
+            return ExperimentEnded(
+                name, "won", f"{evidence}; ahead of {parent} by {shared.lead:.4f} over {shared.events} events"
+            )
+    days = runtime.settings.review.experiment_days
+    return (
+        ExperimentEnded(name, "expired", f"{evidence} after {days} days")
+        if writing.now - record.started_at >= timedelta(days)
+        else None
+    )
+
+
+def _is_orphaned(reading: Reading, parent: str | None, hosts: list[Fund]) -> bool:
+    """Only if its parent was dropped in the ledger: a fund may be missing from just this run's settings."""
+    return not hosts and any(each.enlisted.get(parent or "") is False for each in reading.live(FUNDS).values())
+
+
+def _end(writing: Writing, ended: ExperimentEnded, *, keeping_fund: bool = False) -> None:
+    writing.append(ended)
+    if not (keeping_fund or writing.get(FUNDS, ended.name).retired_at):
+        writing.append(FundRetired(ended.name))
+
+
+def _changed(parent: Playbook | None, change: Change) -> dict[str, Any]:
+    """The child's playbook.toml."""
+    before = read_toml(parent.folder / "playbook.toml") if parent else {"method": "solo"}
+    table: dict[str, Any] = deepcopy(before)
+    for key, value in change.settings.items():
+        section, _, name = key.rpartition(".")
+        if section not in ("", "universe", table["method"]) or (key == "model" and table["method"] == "code"):
+            raise InputError(f"{key} does not apply to a {table['method']} playbook")
+        (table.setdefault(section, {}) if section else table)[name] = value
+    spec = convert(table, Spec, "the experiment")
+    if change.prompt is not None or parent is None:
+        if spec.method == "code":
+            raise InputError("a code playbook has no prompt")
+        require_prompt(spec, change.prompt or "", "the experiment's prompt")
+    if parent and spec == convert(before, Spec, parent.name) and (change.prompt or parent.text).strip() == parent.text:
+        raise InputError(f"that would change nothing in {parent.name}")
+    return table

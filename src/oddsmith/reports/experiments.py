@@ -1,0 +1,64 @@
+"""Experiments beside their parents."""
+
+import difflib
+from datetime import datetime
+
+from msgspec import Struct
+
+from oddsmith.decide.standing import Rank
+from oddsmith.engine.experiments import HeadToHead, head_to_head
+from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError
+from oddsmith.ledger.standings import version_standing
+from oddsmith.ledger.views import EXPERIMENTS, PLAYBOOKS, VERSIONS
+
+
+class ExperimentRow(Struct, frozen=True):
+    name: str
+    parent: str | None
+    change: str
+    reason: str
+    by: str
+    started_at: datetime
+    state: str
+    detail: str
+    settled_events: int
+    evidence: float
+    status: Rank
+    shared: HeadToHead | None
+    prompt_difference: list[str]
+
+
+def experiments(runtime: Runtime, only: str | None = None) -> list[ExperimentRow]:
+    rows = []
+    with runtime.ledger.read() as reading:
+        for name, record in sorted(reading.live(EXPERIMENTS).items(), key=lambda pair: pair[1].started_at):
+            if only not in (None, name):
+                continue
+            started, ended, version = record.started, record.ended, reading.get(PLAYBOOKS, name)[-1]
+            standing = version_standing(reading, version, runtime.settings.standing)
+            rows.append(
+                ExperimentRow(
+                    name=name,
+                    parent=started.parent,
+                    change=started.change,
+                    reason=started.reason,
+                    by=started.by,
+                    started_at=record.started_at,
+                    state=ended.outcome if ended else "running",
+                    detail=ended.detail if ended else "",
+                    settled_events=reading.get(VERSIONS, version).tally.settled_events,
+                    evidence=standing.evidence,
+                    status=standing.status,
+                    shared=head_to_head(reading, name, started.parent) if started.parent else None,
+                    prompt_difference=_difference(runtime, started.parent, name) if only else [],
+                )
+            )
+    if only and not rows:
+        raise InputError(f"there is no experiment {only}; `oddsmith experiment` lists them")
+    return rows
+
+
+def _difference(runtime: Runtime, parent: str | None, child: str) -> list[str]:
+    before, after = (runtime.playbook(name).text.splitlines() if name else [] for name in (parent, child))
+    return list(difflib.unified_diff(before, after, parent or "", child, lineterm="", n=0))
