@@ -256,7 +256,13 @@ def test_stages_have_deadlines(oddsmith, lab, home):
     )
     lab.script(lambda: slow(200), lambda: slow(70))
     oddsmith("run")
-    assert [each["stage"] for each in oddsmith("why")["rounds"]] == ["catalog", "research", "research", "plan"]
+    assert [each["stage"] for each in oddsmith("why")["rounds"]] == [
+        "catalog",
+        "research",
+        "research",
+        "review",
+        "plan",
+    ]
     assert lab.clock.elapsed < 120
 
 

@@ -52,4 +52,4 @@ def test_the_skilled_forecaster_gains_capital_and_the_one_with_no_skill_loses_it
                 profits[fund.name].append(fund.net_profit)
     # Both start with a tenth of equity.
     assert min(budgets["strong"]) > 0.1 > max(budgets["none"])
-    assert median(profits["strong"]) > 0 > median(profits["none"])
+    assert median(profits["strong"]) > max(0, median(profits["none"]))

@@ -1,9 +1,11 @@
 """Standing experts. Each tick reads every watched market at once, and wakes only the experts that have cause."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import get_args
 from uuid import uuid4
 
@@ -14,23 +16,23 @@ from oddsmith.decide.standing import Rank
 from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.markets import Status, venue_of
-from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.assignments import assigned
 from oddsmith.engine.execution import portfolio_of
 from oddsmith.engine.forecasts import refused, stamp
-from oddsmith.engine.funds import Fund, own_bids
+from oddsmith.engine.funds import Fund, distinct_playbooks, own_bids
 from oddsmith.engine.rounds import recorder
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.skills import Library, library
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.entries import Assigned, Learned
 from oddsmith.ledger.standings import version_standing
-from oddsmith.ledger.store import Reading, current_cycle
+from oddsmith.ledger.store import Reading, Writing, current_cycle
 from oddsmith.ledger.views import ASSIGNMENTS, KNOWLEDGE
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Expert, Role, Subject
 from oddsmith.research.panel import PanelJob, think
-from oddsmith.research.waking import cause
+from oddsmith.research.waking import URGENT, Cause, cause
 from oddsmith.venues.hub import Snapshot
 
 
@@ -45,13 +47,25 @@ class Seat:
         return f"{self.fund.id} {self.market} {self.playbook.name}"
 
 
+@dataclass(frozen=True)
+class _Sighting:
+    snapshot: Snapshot
+    subject: Subject
+    rules: Expert
+    skills: Library
+
+
 class Experts:
     """Use it only under the "experts" lock."""
 
     def __init__(self, runtime: Runtime, desk: Desk, tasks: asyncio.TaskGroup) -> None:
         self._runtime, self._desk, self._tasks = runtime, desk, tasks
-        self._slots = asyncio.Semaphore(runtime.settings.research.concurrency)
-        self._thinking: set[str] = set()
+        slots = runtime.settings.research.concurrency
+        # Routine work never takes every slot, so that a price move does not queue behind it.
+        self._slots, self._routine = asyncio.Semaphore(slots), asyncio.Semaphore(max(1, slots // 2))
+        self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._queued: set[tuple[str, bool]] = set()  # seats, and whether urgently
+        self._latest: dict[str, _Sighting] = {}
         self._unreadable: set[Refusal] = set()  # already told of
         self.forecast_for: set[str] = set()  # funds with forecasts that have not been sized
         self.news = asyncio.Event()
@@ -63,32 +77,37 @@ class Experts:
         with runtime.ledger.read() as reading:
             seats = list(self._seats(reading, funds))
         read, skills = await runtime.venues.snapshots(seat.market for seat in seats), library(runtime)
-        self.seats = len(seats)
+        self.seats, self._latest = len(seats), {}
         with runtime.ledger.write() as writing:
-            rules = {
-                each.version: self._rules(writing, each)
-                for each in {seat.playbook.version: seat.playbook for seat in seats}.values()
-            }
-            resting, now = own_bids(writing), writing.now
+            rules = {each.version: self._rules(writing, each) for each in distinct_playbooks(funds)}
+            resting = own_bids(writing)
             for seat in seats:
-                found = read[seat.market]
-                if isinstance(found, Refusal):
-                    if found.reason is not Reason.VENUE_UNAVAILABLE and found not in self._unreadable:
-                        self._unreadable.add(found)
-                        writing.append(*refused([found], [seat.fund.id]))
-                elif found.market.state.status is Status.SETTLED:
-                    if (record := writing.find(ASSIGNMENTS, f"{seat.fund.id} {seat.market}")) and record.watching:
-                        writing.append(Assigned(seat.fund.id, seat.market, watching=False))
-                elif found.market.state.status is Status.OPEN and seat.key not in self._thinking:
-                    subject = Subject(
-                        found.market,
-                        found.book.without(resting.get(seat.market, {})).tight(seat.fund.settings.limits.max_spread),
+                if snapshot := self._open(writing, seat, read[seat.market]):
+                    touch = snapshot.book.without(resting.get(seat.market, {})).tight(
+                        seat.fund.settings.limits.max_spread
                     )
-                    if cause(
-                        writing.find(KNOWLEDGE, seat.key) or Knowledge(), subject, rules[seat.playbook.version], now
-                    ):
-                        self._thinking.add(seat.key)
-                        self._tasks.create_task(self._think(seat, found, subject, rules[seat.playbook.version], skills))
+                    self._latest[seat.key] = _Sighting(
+                        snapshot, Subject(snapshot.market, touch), rules[seat.playbook.version], skills
+                    )
+                    if (why := self._cause(writing, seat)) and (seat.key, why in URGENT) not in self._queued:
+                        self._queued.add((seat.key, why in URGENT))
+                        self._tasks.create_task(self._take_turn(seat, urgent=why in URGENT))
+
+    def _open(self, writing: Writing, seat: Seat, found: Snapshot | Refusal) -> Snapshot | None:
+        """The market, if it is open. Its settlement retires the expert."""
+        if isinstance(found, Refusal):
+            if found not in self._unreadable:
+                self._unreadable.add(found)
+                writing.append(*refused([found], [seat.fund.id]))
+            return None
+        status, record = found.market.state.status, writing.find(ASSIGNMENTS, f"{seat.fund.id} {seat.market}")
+        if status is Status.SETTLED and record and record.watching:
+            writing.append(Assigned(seat.fund.id, seat.market, watching=False))
+        return found if status is Status.OPEN else None
+
+    def _cause(self, reading: Reading, seat: Seat) -> Cause | None:
+        seen = self._latest.get(seat.key)
+        return cause(_known(reading, seat), seen.subject, seen.rules, self._runtime.clock.now()) if seen else None
 
     def _seats(self, reading: Reading, funds: Sequence[Fund]) -> Iterator[Seat]:
         markets = assigned(self._runtime, reading)
@@ -112,54 +131,58 @@ class Experts:
             max_age_hours=rules.max_age_hours * slower,
         )
 
-    async def _think(self, seat: Seat, snapshot: Snapshot, subject: Subject, rules: Expert, skills: Library) -> None:
-        runtime, fund, playbook, run = self._runtime, seat.fund, seat.playbook, uuid4().hex[:12]
-        current_cycle.set(current_cycle.get() or f"expert-{run}")
-        record = recorder(runtime, fund.id, playbook.version, run, seat.market)
-        async with self._slots:
-            if job := self._job(seat, run, subject, rules, skills):
-                thought = await think(job, self._desk, record)
-                for text in thought.documents:
-                    runtime.documents.keep(text)
-                if thought.finding:
-                    await stamp(
-                        runtime, playbook, self._still_watching(seat), [thought.finding], {seat.market: snapshot}
-                    )
-                    self.woken += 1
-                    self.forecast_for.add(fund.id)
-                    self.news.set()
-                learned = Learned(fund.id, seat.market, playbook.name, thought.known)
-                runtime.ledger.append(learned, *refused(filter(None, [thought.refusal]), [fund.id]))
-        self._thinking.discard(seat.key)
+    async def _take_turn(self, seat: Seat, *, urgent: bool) -> None:
+        async with nullcontext() if urgent else self._routine, self._turns[seat.key], self._slots:
+            if job := self._job(seat):
+                await self._think(seat, job, self._latest[seat.key].snapshot)
+        self._queued.discard((seat.key, urgent))
 
-    def _job(self, seat: Seat, run: str, subject: Subject, rules: Expert, skills: Library) -> PanelJob | None:
-        runtime, playbook, now = self._runtime, seat.playbook, self._runtime.clock.now()
+    async def _think(self, seat: Seat, job: PanelJob, snapshot: Snapshot) -> None:
+        runtime, fund, playbook = self._runtime, seat.fund, seat.playbook
+        current_cycle.set(current_cycle.get() or f"expert-{job.run}")
+        thought = await think(job, self._desk, recorder(runtime, fund.id, playbook.version, job.run, seat.market))
+        for text in thought.documents:
+            runtime.documents.keep(text)
+        if thought.finding:
+            await stamp(runtime, playbook, self._still_watching(seat), [thought.finding], {seat.market: snapshot})
+            self.woken += 1
+            self.forecast_for.add(fund.id)
+            self.news.set()
+        learned = Learned(fund.id, seat.market, playbook.name, thought.known)
+        runtime.ledger.append(learned, *refused(filter(None, [thought.refusal]), [fund.id]))
+
+    def _job(self, seat: Seat) -> PanelJob | None:
+        """None if its cause passed while it waited."""
+        runtime, playbook = self._runtime, seat.playbook
         with runtime.ledger.read() as reading:
-            known, held = (
-                reading.find(KNOWLEDGE, seat.key) or Knowledge(),
-                portfolio_of(reading, seat.fund).positions.get(seat.market),
-            )
-        if (why := cause(known, subject, rules, now)) is None:
-            return None
+            if (why := self._cause(reading, seat)) is None:
+                return None
+            known, held = _known(reading, seat), portfolio_of(reading, seat.fund).positions.get(seat.market)
+        seen = self._latest[seat.key]
+        relevant = partial(seen.skills.relevant, seat.fund, [seen.subject.market])
         return PanelJob(
             payer=Payer(playbook.version, (seat.fund.id,)),
-            run=run,
+            run=uuid4().hex[:12],
             cause=why,
-            at=now,
-            subject=subject,
+            at=runtime.clock.now(),
+            subject=seen.subject,
             held=held.side if held else None,
             known=known,
-            rules=rules,
+            rules=seen.rules,
             prompts=prompts_in(playbook.text),
             models=role_models(runtime, playbook),
-            skills={each.name: each.body for each in skills.relevant(seat.fund, [subject.market])},
-            specialists={each.name: each.body for each in skills.relevant(seat.fund, [subject.market], "specialist")},
+            skills={each.name: each.body for each in relevant("skill")},
+            specialists={each.name: each.body for each in relevant("specialist")},
         )
 
     def _still_watching(self, seat: Seat) -> list[Fund]:
         """A market that was removed while its expert thought is not bought."""
         with self._runtime.ledger.read() as reading:
             return [each.fund for each in self._seats(reading, [seat.fund]) if each.key == seat.key]
+
+
+def _known(reading: Reading, seat: Seat) -> Knowledge:
+    return reading.find(KNOWLEDGE, seat.key) or Knowledge()
 
 
 def role_models(runtime: Runtime, playbook: Playbook) -> dict[str, str]:

@@ -124,7 +124,7 @@ class Agent:
         )
 
     def _redacted(self, call: ToolCallPart) -> str:
-        return self._model.access.redact(call.args_as_json_str())
+        return self._model.access.redact(call.args if isinstance(call.args, str) else call.args_as_json_str())
 
     def _round(self, parts: list[Part], response: ModelResponse) -> Round:
         calls, text = (

@@ -23,6 +23,9 @@ class Cause(StrEnum):
     ALWAYS = "reuse is off"
 
 
+URGENT = (Cause.RULES, Cause.PRICE, Cause.DEADLINE)
+
+
 def rules_hash(market: Market) -> str:
     return digest("\n".join((market.question, market.label, market.rules, *market.settlement_sources)))[:16]
 
