@@ -116,9 +116,8 @@ def crowd(markets=500, concurrency=64, ticks=60, moved_at=52):
     steps = [(after[0] - before[0], after[1] - before[1]) for before, after in pairwise(marks)]
     cpu, waits = sorted(each for _, each in steps), [(made[market] - at).total_seconds() for market, at in jump.items()]
     print(f"{markets} experts, {ticks} ticks, concurrency {concurrency}; the sandbox's own CPU is included")
-    print(
-        f"  longest gap between ticks {max(gap for gap, _ in steps):.0f} s; CPU a tick: median {cpu[len(cpu) // 2]:.1f} s, worst {cpu[-1]:.1f} s"
-    )
+    print(f"  longest gap between ticks: {max(gap for gap, _ in steps):.0f} s")
+    print(f"  CPU a tick: median {cpu[len(cpu) // 2]:.1f} s, worst {cpu[-1]:.1f} s")
     print(f"  from a jump just after a tick to its forecast: {min(waits):.0f} to {max(waits):.0f} s")
 
 

@@ -128,7 +128,7 @@ def test_posts_on_x_are_searched_paid_for_and_dated_by_their_id(oddsmith, lab, m
     lab.set(TWITTERAPI_KEY="planted-posts-key")
     quiet_news(lab)
     oddsmith("watch", "add", market), tick(oddsmith, lab)
-    number = int(((START - timedelta(days=1)).timestamp() * 1000 - 1288834974657)) << 22
+    number = int((START - timedelta(days=1)).timestamp() * 1000 - 1288834974657) << 22
     post = {"url": f"https://x.com/office/status/{number}", "text": "The final figure comes tomorrow."}
     lab.replies["/posts/twitter/tweet/advanced_search"] = [httpx2.Response(200, json={"tweets": [post]})]
     lab.script(calls("posts", query="from:office"))

@@ -2,30 +2,45 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
-Line = Annotated[str, Meta(max_length=600)]
-Lines = Annotated[tuple[Line, ...], Meta(max_length=6)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Advice = Literal["trade", "hold", "exit"]
+_MOST_ITEMS = 12
 
 
-class Resolution(Struct, frozen=True):
-    criteria: Line
-    source: Line
-    deadline: Line
-    ambiguities: Lines
-    edge_cases: Lines
-    news_query: Line
-    history_query: Line
+class Wording(Struct, frozen=True):
+    """A model's answer. Text that runs long is cut rather than refused, since another try would be paid for."""
+
+    MOST_CHARACTERS: ClassVar[int] = 800
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            value = getattr(self, name)
+            if isinstance(value, str):
+                force_setattr(self, name, value[: self.MOST_CHARACTERS])
+            elif isinstance(value, tuple):
+                items = (each[: Wording.MOST_CHARACTERS] if isinstance(each, str) else each for each in value)
+                force_setattr(self, name, tuple(items)[:_MOST_ITEMS])
 
 
-class BaseRate(Struct, frozen=True):
-    reference_class: Line
-    cases: Lines
-    caveats: Line = ""
+class Resolution(Wording, frozen=True):
+    criteria: str
+    source: str
+    deadline: str
+    ambiguities: tuple[str, ...]
+    edge_cases: tuple[str, ...]
+    news_query: str
+    history_query: str
+
+
+class BaseRate(Wording, frozen=True):
+    reference_class: str
+    cases: tuple[str, ...]
+    caveats: str = ""
     rate: Share | None = None  # None when there is no fair comparison
 
 
@@ -55,3 +70,4 @@ class Knowledge(Struct, frozen=True, kw_only=True):
     looked_at: datetime | None = None  # for new sources
     chased: tuple[datetime, ...] = ()  # when a price move last woke it
     failed_at: datetime | None = None
+    failures: int = 0  # in a row, that were paid for

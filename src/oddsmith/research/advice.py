@@ -1,10 +1,6 @@
 """What an adviser is told, and what it answers."""
 
-from typing import Annotated
-
-from msgspec import Meta, Struct
-
-from oddsmith.domain.knowledge import Lines, Share
+from oddsmith.domain.knowledge import Share, Wording
 from oddsmith.research.checks import Citation
 from oddsmith.research.prompts import UNTRUSTED
 
@@ -24,19 +20,21 @@ what it shows, using no number that it lacks. Code checks them. Never invent one
 {UNTRUSTED}"""
 
 
-class Weighed(Struct, frozen=True):
+class Weighed(Wording, frozen=True):
     number: int
     probability: Share
-    why: Annotated[str, Meta(max_length=2000)] = ""
+    why: str = ""
 
 
-class Counsel(Struct, frozen=True, kw_only=True):
-    sources: Annotated[tuple[Citation, ...], Meta(max_length=10)] = ()
-    reasoning: Annotated[str, Meta(max_length=8000)]
+class Counsel(Wording, frozen=True, kw_only=True):
+    MOST_CHARACTERS = 8000
+
+    sources: tuple[Citation, ...] = ()
+    reasoning: str
     options: tuple[Weighed, ...]
     recommendation: int
-    would_change: Lines
-    markets: Annotated[tuple[str, ...], Meta(max_length=8)] = ()
+    would_change: tuple[str, ...]
+    markets: tuple[str, ...] = ()
 
     def problem(self, options: int) -> str:
         numbers = list(range(1, options + 1))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from oddsmith.domain.books import Side
 from oddsmith.domain.forecasts import Payer, Rationale
 from oddsmith.domain.knowledge import BaseRate, Knowledge, Note, Resolution, View
-from oddsmith.domain.refusals import Refusal
+from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.research import roles
 from oddsmith.research.agent import Question, ask
 from oddsmith.research.answers import SOURCES
@@ -60,7 +60,14 @@ async def think(job: PanelJob, desk: Desk, on_round: Callable[[str, Round], None
         finding = await panel.sit()
     except ResearchError as error:
         return Thought(
-            replace(panel.known, failed_at=job.at), None, Refusal(job.subject.market.id, error.reason, str(error)), []
+            replace(
+                panel.known,
+                failed_at=job.at,
+                failures=job.known.failures + (error.reason is not Reason.RESEARCH_BUDGET),
+            ),
+            None,
+            Refusal(job.subject.market.id, error.reason, str(error)),
+            [],
         )
     cited = {source.page for source in finding.rationale.sources} if finding else set()
     return Thought(panel.known, finding, None, [text for page, text in panel.dossier.texts().items() if page in cited])
@@ -70,7 +77,7 @@ class _Panel:
     def __init__(self, job: PanelJob, desk: Desk, on_round: Callable[[str, Round], None]) -> None:
         self._job, self._desk, self._on_round, self._market = job, desk, on_round, job.subject.market
         self.dossier = Dossier(desk, [self._market], show_price=job.rules.show_price)
-        self.known = replace(job.known, failed_at=None)
+        self.known = replace(job.known, failed_at=None, failures=0)
 
     async def sit(self) -> Finding | None:
         """None if it only looked for news, and found none."""
@@ -149,7 +156,7 @@ class _Panel:
         view = View(
             job.at, job.subject.touch.mid if job.subject.touch else None, said.probability, said.advice, said.brief
         )
-        notes = (*known.notes, *(Note(job.at, text) for text in said.notes))[-_NOTES:]
+        notes = (*known.notes, *(Note(job.at, text) for text in said.notes[:3]))[-_NOTES:]
         self.known = replace(known, view=view, notes=notes, chased=chased)
         why = Rationale(
             said.thesis,

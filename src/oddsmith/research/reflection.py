@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from oddsmith.domain.knowledge import Wording
 from oddsmith.research.prompts import UNTRUSTED
 from oddsmith.research.skills import Kind, Name
 
@@ -37,11 +38,11 @@ class Draft(Struct, frozen=True):
     body: Annotated[str, Meta(pattern=r"\S", max_length=10_000)]
 
 
-class Reflection(Struct, frozen=True):
-    lesson: Annotated[str, Meta(max_length=2000)]
+class Reflection(Wording, frozen=True):
+    lesson: str
     draft: Draft | None = None
 
 
-class Acceptance(Struct, frozen=True):
-    reason: Annotated[str, Meta(max_length=600)]
+class Acceptance(Wording, frozen=True):
+    reason: str
     accept: bool

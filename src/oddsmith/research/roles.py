@@ -1,13 +1,11 @@
 """The roles of an expert's panel: what each is told about the protocol, and what it answers."""
 
 from decimal import Decimal
-from typing import Annotated, Literal
-
-from msgspec import Meta, Struct
+from typing import Literal
 
 from oddsmith.domain.books import Side
 from oddsmith.domain.forecasts import Estimate
-from oddsmith.domain.knowledge import Advice, Line, Share
+from oddsmith.domain.knowledge import Advice, Share, Wording
 from oddsmith.domain.money import ZERO
 from oddsmith.research.checks import Citation
 from oddsmith.research.prompts import EVIDENCE, UNTRUSTED
@@ -37,12 +35,12 @@ PROTOCOLS = {
 }
 
 
-class Signal(Struct, frozen=True):
-    claim: Line
+class Signal(Wording, frozen=True):
+    claim: str
     favours: Literal["yes", "no", "neither"]
     weight: Share
     url: str
-    quote: Annotated[str, Meta(max_length=2000)]
+    quote: str
     date: str | None = None
 
     @property
@@ -50,29 +48,34 @@ class Signal(Struct, frozen=True):
         return Citation(self.url, self.quote, self.claim, self.date)
 
 
-class Evidence(Struct, frozen=True):
-    signals: Annotated[tuple[Signal, ...], Meta(max_length=8)]
-    gaps: Line = ""  # what it looked for and did not find
+class Evidence(Wording, frozen=True):
+    signals: tuple[Signal, ...]
+    gaps: str = ""  # what it looked for and did not find
 
 
-class Opinion(Struct, frozen=True):
-    view: Annotated[str, Meta(max_length=2000)]
+class Opinion(Wording, frozen=True):
+    MOST_CHARACTERS = 2000
+
+    view: str
     probability: Share | None = None
 
 
-class Conclusion(Struct, frozen=True, kw_only=True):
-    rule_quote: Annotated[str, Meta(max_length=2000)] = ""
+class Conclusion(Wording, frozen=True, kw_only=True):
+    MOST_CHARACTERS = 4000
+
+    rule_quote: str = ""
     sources: tuple[Citation, ...] = ()
-    thesis: Annotated[str, Meta(max_length=4000)]
-    invalidation: Line = ""
+    thesis: str
+    invalidation: str = ""
     probability: Decimal
     low: Decimal
     high: Decimal
     advice: Advice
-    brief: Annotated[str, Meta(max_length=4000)]
-    notes: Annotated[tuple[Line, ...], Meta(max_length=3)] = ()
+    brief: str
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.estimate("")  # rejects a number out of range
 
     def estimate(self, market: str, unverified: str = "") -> Estimate:

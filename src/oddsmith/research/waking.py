@@ -32,7 +32,7 @@ def rules_hash(market: Market) -> str:
 
 def cause(known: Knowledge, subject: Subject, rules: Expert, now: datetime) -> Cause | None:
     market, touch, view = subject.market, subject.touch, known.view
-    if known.failed_at and abs(now - known.failed_at) < _REST_AFTER_FAILURE:
+    if known.failed_at and abs(now - known.failed_at) < _REST_AFTER_FAILURE * 2 ** min(5, max(0, known.failures - 1)):
         return None
     if view is None or not rules.reuse:
         return Cause.ALWAYS if view else Cause.FIRST

@@ -11,6 +11,7 @@ from oddsmith.sandbox.world import World
 Json = dict[str, Any]
 
 _SIMULATED = "Simulated, so it shows nothing about the real world."
+_LEAST_EVENTS = 100
 _EDITS = ("strong", "none")
 _DRAFTS = (
     {
@@ -90,15 +91,16 @@ def _reflection(brief: Json) -> Json:
 
 def _review(brief: Json) -> Json:
     """It tries a better prompt and then a worse one, on whichever playbook is in the middle."""
-    tried, ranked = (
-        len(brief["experiments"]["rows"]),
-        sorted(brief["playbooks"], key=lambda name: brief["playbooks"][name]["evidence"]),
-    )
-    if tried >= len(_EDITS) or not brief["free_places"] or not ranked:
+    tried, playbooks = len(brief["experiments"]["rows"]), brief["playbooks"]
+    ranked = sorted(playbooks, key=lambda name: playbooks[name]["evidence"])
+    chosen = ranked[len(ranked) // 2] if ranked else None
+    if tried >= len(_EDITS) or not (
+        brief["free_places"] and chosen and playbooks[chosen]["settled_events"] >= _LEAST_EVENTS
+    ):
         return {"post_mortem": _SIMULATED}
     edit = {
         "kind": "prompt",
-        "playbook": ranked[len(ranked) // 2],
+        "playbook": chosen,
         "new": f"Simulated skill: {_EDITS[tried]}.",
         "reason": _SIMULATED,
     }
