@@ -356,3 +356,62 @@ def test_exchange_id_gives_the_account_an_analyst(oddsmith, lab, mode):
     assert (len(fund["positions"]), len(lab.exchange.positions()), bool(fund["shadow"])) == (
         (2, 2, False) if mode == "live" else (1, 1, True)
     )
+
+
+@pytest.fixture
+def holding(oddsmith, lab):
+    oddsmith.bet(lab.markets[0], 0.7)
+    lab.wait(hours=2)
+    return {"market": lab.markets[0], "probability": 0.7}
+
+
+@pytest.mark.parametrize("prices", [{"stop": 0, "take_profit": 0}, {"take_profit": 0.2}, {"stop": 0.9}])
+def test_exit_prices_that_are_zero_or_already_passed_do_not_sell_what_the_target_keeps(oddsmith, lab, holding, prices):
+    lab.script(*looks(lab), *[plans(holding | {"target": 0.9} | prices)] * 4)
+    assert oddsmith("run")["funds"][0]["positions"]
+
+
+def test_harmless_slips_do_not_block_an_exit(oddsmith, lab, holding):
+    exiting = holding | {"target": 0, "side": "YES", "sources": ["https://a.example"], "thesis": "x" * 9000}
+    lab.script(calls("submit", summary="y" * 9000, decisions=[exiting]))
+    assert oddsmith("run")["funds"][0]["positions"] == []
+
+
+def test_an_exit_outlasts_a_venue_that_is_down_when_the_plan_is_submitted(oddsmith, lab, holding):
+    def while_down():
+        lab.replies["/trade-api/v2/markets"] = [httpx2.Response(503)] * 99
+        return plans(holding | {"target": 0})
+
+    lab.script(while_down)
+    oddsmith("run")
+    lab.replies.clear()
+    assert oddsmith("monitor")["funds"][0]["positions"] == []
+
+
+def test_a_price_bet_is_refused_however_thin_its_book(oddsmith, lab):
+    crypto = next(each for each in lab.world.events(lab.clock.now(), "kalshi") if each.topic.category == "Crypto")
+    market = crypto.contracts[0].market("kalshi")
+    lab.exchange.set_book(market, [("0.48", 3)], [("0.50", 900)])
+    lab.script(*looks(lab), *[plans(target(lab, market=market, rule_quote=crypto.contracts[0].rules))] * 4)
+    assert (oddsmith("run")["funds"][0]["positions"], codes(lab)) == ([], {(market, "not_allowed")})
+
+
+def test_a_purchase_that_is_garbled_in_repair_is_withdrawn_whatever_the_case_of_its_id(oddsmith, lab):
+    lower = lab.markets[0].lower()
+    lab.script(
+        *looks(lab),
+        plans(target(lab, market=lower), {"market": "x"}),
+        *[plans({"market": lower, "probability": 9})] * 3,
+    )
+    assert oddsmith("run")["funds"][0]["positions"] == []
+
+
+def test_a_note_sent_with_the_plan_is_kept(oddsmith, lab):
+    pairs = (("note", {"text": "Kept."}), ("submit", {"decisions": []}))
+    both = [
+        {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+        for name, given in pairs
+    ]
+    lab.script(*looks(lab), says({"tool_calls": both}, "tool_calls"))
+    oddsmith("run")
+    assert memory(oddsmith, lab)["notes"][0][1] == "Kept."

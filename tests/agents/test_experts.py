@@ -173,3 +173,30 @@ def test_an_account_gets_an_expert_only_by_name(oddsmith, lab, market):
 def test_a_prompt_that_lacks_a_role_is_refused(oddsmith, market, home):
     (own_expert(home, "") / "prompt.md").write_text("# resolution\nRead.")
     assert "`# evidence`" in oddsmith.text("watch", "add", market).err
+
+
+def test_a_rule_change_is_not_forgotten_when_a_later_role_fails(oddsmith, lab, market, monkeypatch):
+    oddsmith("watch", "add", market), tick(oddsmith, lab)
+    monkeypatch.setattr("oddsmith.sandbox.world.Contract.rules", "The rules have been changed by the venue since.")
+    lab.script(lambda: None, *[httpx2.Response(400)] * 2)
+    tick(oddsmith, lab)
+    assert tick(oddsmith, lab, minutes=16)["aggregator"] == 1
+
+
+def test_a_quiet_fund_is_monitored_beside_a_busy_one_and_a_broken_file_ends_nothing(oddsmith, lab, market, home):
+    own_expert(home, "reuse = false")
+    oddsmith.configure(f'{FUND}[funds.quiet]\nvenues = ["kalshi"]\nplaybooks = ["expert"]')
+    oddsmith("watch", "add", market)
+
+    def break_a_skill():
+        (home / "skills/x").mkdir(parents=True)
+        (home / "skills/x/SKILL.md").touch()
+
+    lab.script(*[lambda: None] * 20, break_a_skill)
+    result = oddsmith.text("watch", "run", "--ticks", 8)
+    reports = [json.loads(path.read_text()) for path in (home / "reports").glob("*monitor*.json")]
+    assert (result.code, "SKILL.md" in result.err, sum(each["funds"][0]["fund"] == "quiet" for each in reports)) == (
+        0,
+        True,
+        3,
+    )

@@ -1,6 +1,7 @@
 """The review, and experiments."""
 
 import json
+import shutil
 
 import pytest
 
@@ -138,3 +139,23 @@ def test_analysts_and_experts_can_be_experimented_on_too(oddsmith, lab, method):
     lab.wait(days=32)
     oddsmith("monitor")
     assert oddsmith("experiment")["experiments"][0]["shared"]["events"] >= 2
+
+
+def test_an_adopted_experiment_keeps_its_parents_fixed_budget_and_goes_when_the_parent_is_unlisted(oddsmith, lab):
+    account = '[funds.account]\naccount = "kalshi"\nplaybooks = ["{}"]\n'
+    oddsmith.configure(account.format("resolution-reading") + "fixed = { resolution-reading = { budget = 0.002 } }")
+    lab.set(TRADING_MODE="live")
+    oddsmith("experiment", "start", "resolution-reading", "--runs", 2)
+    oddsmith("experiment", "adopt", CHILD, "--fund", "account"), oddsmith("run", "--fund", "account")
+    assert 998 <= lab.exchange.cash() < 1000
+    oddsmith.configure(account.format("manual"))
+    assert oddsmith.fund("account")["playbooks"] == ["manual"]
+    oddsmith.configure(account.format("resolution-reading"))
+    oddsmith("experiment", "stop", CHILD)
+    assert oddsmith.fund("account")["playbooks"] == ["resolution-reading"]
+
+
+def test_an_experiment_whose_folder_is_gone_stops_no_other_fund(oddsmith, home):
+    oddsmith("experiment", "start", "resolution-reading", "--runs", 2)
+    shutil.rmtree(home / "experiments")
+    oddsmith("monitor"), oddsmith("experiment", "stop", CHILD)

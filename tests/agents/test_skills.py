@@ -39,6 +39,10 @@ def test_skills_are_drafted_vetted_used_and_kept_from_accounts_until_approved(od
     assert min(skills["provisional-readings"][when]["forecasts"] for when in ("before", "after")) > 0
     assert parse((home / "learned/provisional-readings/SKILL.md").read_text()).keywords == ("index",)
     assert oddsmith.text("skills", "approve", "bet-bigger").code == 2
+    (mended := home / "skills/bet-bigger/SKILL.md").parent.mkdir(parents=True)
+    mended.write_text("---\nname: bet-bigger\ndescription: Mended.\n---\nBe careful.")
+    oddsmith("skills", "approve", "bet-bigger"), mended.unlink()
+    assert oddsmith("skills", "show", "bet-bigger")["skills"][0]["status"] == "rejected"
 
     index = (
         next(each for each in lab.world.events(lab.clock.now(), "kalshi") if "index" in each.title)

@@ -30,12 +30,15 @@ _BOOK_TESTS = f"""
     WHEN yes_ask - yes_bid > :max_spread + 1e-9 THEN '{Reason.WIDE_SPREAD}'
     WHEN {DEPTH} < :touch_dollars - 1e-9 THEN '{Reason.THIN_TOUCH}'
 """
+_KIND_TESTS = f"""
+    WHEN price_bet AND NOT :price_bets THEN '{Reason.PRICE_BET}'
+    WHEN starts_at <= :now AND NOT :in_play THEN '{Reason.IN_PLAY}'
+"""
 _VERDICT = f"""CASE
     WHEN NOT open THEN '{Reason.NOT_OPEN}'
     {_BOOK_TESTS}
     WHEN settles_at IS NULL OR settles_at NOT BETWEEN :earliest AND :latest THEN '{Reason.OUTSIDE_HORIZON}'
-    WHEN price_bet AND NOT :price_bets THEN '{Reason.PRICE_BET}'
-    WHEN starts_at <= :now AND NOT :in_play THEN '{Reason.IN_PLAY}'
+    {_KIND_TESTS}
     ELSE '{PASSED}'
 END"""
 PASSES = f"{_VERDICT} = '{PASSED}'"
@@ -74,7 +77,14 @@ class Scanner:
         }
 
     def verdict(self, market: str) -> str | None:
-        sql = f"SELECT {_VERDICT} FROM markets WHERE market = :market"
+        return self._first(_VERDICT, market)
+
+    def is_for_models(self, market: str) -> bool:
+        """Whether it is listed, and of a kind that models may research, whatever its book."""
+        return self._first(f"CASE {_KIND_TESTS} ELSE '{PASSED}' END", market) == PASSED
+
+    def _first(self, column: str, market: str) -> str | None:
+        sql = f"SELECT {column} FROM markets WHERE market = :market"
         rows = (row for catalog in self.catalogs for row in catalog.query(sql, {**self._values, "market": market}))
         return next((str(row[0]) for row in rows), None)
 

@@ -95,7 +95,10 @@ def keep_watch(
         leave_report(runtime, done)
         warn_of_venues(done.failures)
         for name, why in done.stops.items():
-            Screen(stderr=True).line(f"{name}: {why}", "red")
+            warn(f"{name}: {why}")
+
+    def warn(text: str) -> None:
+        Screen(stderr=True).line(f"{runtime.clock.now():%H:%M:%S} UTC: {text}", "red")
 
     def on_tick(experts: "Experts") -> None:
         runtime.progress(
@@ -103,7 +106,9 @@ def keep_watch(
         )
 
     with common.runtime() as runtime, working(runtime):
-        runtime.run(Vigil(runtime, fund, on_cycle, on_tick).keep(ticks or (40 if common.sandbox else None), seconds))
+        runtime.run(
+            Vigil(runtime, fund, on_cycle, on_tick, warn).keep(ticks or (40 if common.sandbox else None), seconds)
+        )
     list_experts(fund=fund, common=common)
 
 

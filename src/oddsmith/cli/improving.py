@@ -89,7 +89,7 @@ def start(
 
 @experiment.command
 def stop(name: str, /, *, common: Common = DEFAULTS) -> None:
-    """End an experiment now."""
+    """End an experiment, and put its parent back wherever it replaced it."""
     from oddsmith.engine import experiments
 
     with common.runtime() as runtime:

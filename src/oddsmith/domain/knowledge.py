@@ -20,7 +20,7 @@ class Wording(Struct, frozen=True):
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
             value = getattr(self, name)
-            if isinstance(value, str):
+            if type(value) is str:  # and not a member of an enum
                 force_setattr(self, name, value[: self.MOST_CHARACTERS])
             elif isinstance(value, tuple):
                 items = (each[: Wording.MOST_CHARACTERS] if isinstance(each, str) else each for each in value)
@@ -53,6 +53,7 @@ class View(Struct, frozen=True):
     """Its latest conclusion, and the market as it stood then."""
 
     at: datetime
+    rules: str  # their hash
     mid: Decimal | None
     probability: Decimal
     advice: Advice

@@ -51,9 +51,9 @@ class Analyst:
             runtime.ledger.append(*refused([Refusal(None, error.reason, f"{playbook.name}: {error}")], [fund.id]))
         if planner.submitted or finished:
             bench.record("plan", Round("", planner.summary[:1000], encode(list(planner.decisions.values()))))
-            recorded, faults = await planner.record()
-            self.decided = [each.market for each in recorded if each.score]
-            finished &= all(fault.market for fault in faults)
+            recorded = await planner.record()
+            self.decided = [each.market for each in recorded.forecasts if each.score]
+            finished &= all(fault.market for fault in recorded.faults)
         return bench.notebook.staged if finished else None
 
     async def _narrow(self, bench: Workbench, context: Json) -> Json:

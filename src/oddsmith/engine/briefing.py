@@ -31,7 +31,7 @@ def stakes(portfolio: Portfolio, fund: Fund) -> dict[str, Stake]:
         share = (
             min(Decimal(1), max(SHARE_STEP, (held.cost / equity).quantize(SHARE_STEP))) if equity > 0 else Decimal(1)
         )
-        found[market] = Stake(held.side, share, locked)
+        found[market] = Stake(held.side, share, held.mark.price, locked)
     return found
 
 

@@ -18,11 +18,11 @@ from oddsmith.config.files import convert, read_toml
 from oddsmith.config.playbooks import Playbook, Spec, require_prompt
 from oddsmith.config.settings import FundSettings
 from oddsmith.decide.standing import Rank
-from oddsmith.engine.funds import Fund, active_funds, fund_taking, open_funds, opening
+from oddsmith.engine.funds import active_funds, fund_taking, open_funds, opening
 from oddsmith.engine.hindsight import Briers, briers
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
-from oddsmith.ledger.entries import Enlisted, ExperimentEnded, ExperimentStarted, FundRetired, VersionAdopted
+from oddsmith.ledger.entries import Enlisted, ExperimentEnded, ExperimentStarted, FundRetired, Replaced, VersionAdopted
 from oddsmith.ledger.outcomes import Outcome, outcomes
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
@@ -97,49 +97,46 @@ def start(runtime: Runtime, change: Change) -> str:
 
 
 def stop(runtime: Runtime, name: str) -> None:
+    """End it if it is running. Wherever it runs in place of its parent, the parent comes back."""
     with runtime.ledger.write() as writing:
-        if name not in running(writing):
-            raise InputError(f"no experiment {name} is running; `oddsmith experiment` lists them")
-        _end(writing, ExperimentEnded(name, "stopped", "by the operator"))
+        if (record := writing.find(EXPERIMENTS, name)) is None:
+            raise InputError(f"there is no experiment {name}; `oddsmith experiment` lists them")
+        for key, fund in writing.live(FUNDS).items():
+            listed = [each for each, by in fund.replaced.items() if by == name] + [name] * (name in fund.enlisted)
+            writing.append(*(Replaced(key, each, record.started.parent) for each in listed))
+        if record.ended is None or record.ended.outcome == "won":
+            _end(writing, ExperimentEnded(name, "stopped", "by the operator"))
 
 
 def adopt(runtime: Runtime, name: str, fund_name: str) -> None:
-    """The operator's word, which is the only way that an account changes version."""
+    """The operator's word, which is the only way that an account changes version. Naming a parent goes back to it."""
+    runtime.playbook(name)
     fund = fund_taking(runtime, fund_name)
-    open_funds(runtime, fund.id)
+    open_funds(runtime, fund.id, to_buy=False)
     with runtime.ledger.write() as writing:
-        records = writing.live(EXPERIMENTS)
-        # Naming a parent goes back to it.
-        related = {each.started.parent or key for key, each in records.items()} | records.keys()
-        if name not in related:
-            raise InputError(f"{name} is neither an experiment nor the parent of one; `oddsmith experiment` lists them")
-        runtime.playbook(name)
-        kin = (
-            each.name
-            for each in fund.playbooks
-            if each.name != name and SUFFIX.sub("", each.name) == SUFFIX.sub("", name)
-        )
-        writing.append(*(Enlisted(fund.id, each, running=False) for each in kin), Enlisted(fund.id, name))
+        listed, stem = (*fund.places, *writing.get(FUNDS, fund.id).replaced), SUFFIX.sub("", name)
+        if not (kin := [each for each in dict.fromkeys(listed) if SUFFIX.sub("", each) == stem]):
+            raise InputError(
+                f"{fund.name} runs no version of {stem}; to add {name}, list it among the fund's playbooks"
+            )
+        writing.append(*(Replaced(fund.id, each, name) for each in kin))
 
 
 def judge(runtime: Runtime) -> None:
     """End the experiments that have their answer. It needs no model."""
     with runtime.ledger.write() as writing:
         for name, record in running(writing).items():
-            parent, funds = record.started.parent, [fund for fund in active_funds(runtime, writing) if fund.id != name]
-            hosts = [
-                fund
-                for fund in funds
-                if (
-                    fund.playbook(parent)
-                    if parent
-                    else fund.name in runtime.settings.funds and any(each.models for each in fund.playbooks)
-                )
-            ]
-            if ended := _verdict(runtime, writing, record, orphaned=_is_orphaned(writing, parent, hosts)):
-                heirs = [fund.id for fund in hosts if fund.mode == "paper" and ended.outcome == "won"]
+            parent, funds = record.started.parent, active_funds(runtime, writing)
+            listed = (fund for fund in funds if fund.name in runtime.settings.funds)
+            hosts = (
+                [fund for fund in funds if fund.playbook(parent)]
+                if parent
+                else [fund for fund in listed if any(each.models for each in fund.playbooks)]
+            )
+            if ended := _verdict(runtime, writing, record):
+                heirs = [fund for fund in hosts if fund.mode == "paper" and ended.outcome == "won"]
                 for fund in heirs:
-                    writing.append(*([Enlisted(fund, parent, running=False)] if parent else []), Enlisted(fund, name))
+                    writing.append(*(fund.replacing(parent, name) if parent else [Enlisted(fund.id, name)]))
                 # A winner that no paper fund takes keeps its own, and so its record, for an account to adopt.
                 _end(writing, ended, keeping_fund=ended.outcome == "won" and not heirs)
 
@@ -167,16 +164,14 @@ def head_to_head(reading: Reading, child: str, parent: str) -> HeadToHead:
     )
 
 
-def _verdict(runtime: Runtime, writing: Writing, record: ExperimentRecord, *, orphaned: bool) -> ExperimentEnded | None:
+def _verdict(runtime: Runtime, writing: Writing, record: ExperimentRecord) -> ExperimentEnded | None:
     name, parent, rules = record.started.name, record.started.parent, runtime.settings.standing
     standing = version_standing(writing, writing.get(PLAYBOOKS, name)[-1], rules)
     evidence = f"evidence {standing.evidence:.3g}"
     if standing.status is Rank.FROZEN:
         return ExperimentEnded(name, "frozen", evidence)
-    if orphaned or writing.get(FUNDS, name).retired_at:
-        return ExperimentEnded(
-            name, "stopped", f"no fund runs {parent} any more" if orphaned else "its fund was retired"
-        )
+    if writing.get(FUNDS, name).retired_at:
+        return ExperimentEnded(name, "stopped", "its fund was retired")
     if standing.status is Rank.PROMOTED:
         if parent is None:
             return ExperimentEnded(name, "won", evidence)
@@ -191,11 +186,6 @@ def _verdict(runtime: Runtime, writing: Writing, record: ExperimentRecord, *, or
         if writing.now - record.started_at >= timedelta(days)
         else None
     )
-
-
-def _is_orphaned(reading: Reading, parent: str | None, hosts: list[Fund]) -> bool:
-    """Only if its parent was dropped in the ledger: a fund may be missing from just this run's settings."""
-    return not hosts and any(each.enlisted.get(parent or "") is False for each in reading.live(FUNDS).values())
 
 
 def _end(writing: Writing, ended: ExperimentEnded, *, keeping_fund: bool = False) -> None:

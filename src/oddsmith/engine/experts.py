@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 from uuid import uuid4
 
+import filelock
 from msgspec.structs import replace
 
 from oddsmith.config.playbooks import Playbook, prompts_in
@@ -56,7 +57,7 @@ class _Sighting:
 
 
 class Experts:
-    """Use it only under the "experts" lock."""
+    """Give it only funds that `staffed` has let this process have."""
 
     def __init__(self, runtime: Runtime, desk: Desk, tasks: asyncio.TaskGroup) -> None:
         self._runtime, self._desk, self._tasks = runtime, desk, tasks
@@ -144,7 +145,10 @@ class Experts:
         for text in thought.documents:
             runtime.documents.keep(text)
         if thought.finding:
-            await stamp(runtime, playbook, self._still_watching(seat), [thought.finding], {seat.market: snapshot})
+            with runtime.ledger.read() as reading:
+                frozen = version_standing(reading, playbook.version, runtime.settings.standing).status is Rank.FROZEN
+            funds = self._still_watching(seat)
+            await stamp(runtime, playbook, funds, [thought.finding], {seat.market: snapshot}, oversees=not frozen)
             self.woken += 1
             self.forecast_for.add(fund.id)
             self.news.set()
@@ -179,6 +183,17 @@ class Experts:
         """A market that was removed while its expert thought is not bought."""
         with self._runtime.ledger.read() as reading:
             return [each.fund for each in self._seats(reading, [seat.fund]) if each.key == seat.key]
+
+
+async def staffed(runtime: Runtime, funds: Iterable[Fund], locks: AsyncExitStack) -> list[Fund]:
+    """Those of the funds with experts that no other process is serving. They are this one's until `locks` closes."""
+    ours = []
+    for fund in funds:
+        if any(each.spec.method == "expert" for each in fund.playbooks):
+            with suppress(filelock.Timeout):
+                await locks.enter_async_context(runtime.lock(f"experts-{fund.id}", wait=False))
+                ours.append(fund)
+    return ours
 
 
 def _known(reading: Reading, seat: Seat) -> Knowledge:

@@ -56,6 +56,8 @@ async def stamp(
     funds: Sequence[Fund],
     findings: Sequence[Finding],
     before: Mapping[str, Snapshot],
+    *,
+    oversees: bool = False,
 ) -> None:
     """Record findings against books read now. One with no book was still paid for: it is kept, unscored."""
     if findings:
@@ -65,7 +67,7 @@ async def stamp(
             key: each if isinstance(each, Snapshot) else Snapshot(before[key].market, empty)
             for key, each in read.items()
         }
-        record_forecasts(runtime, playbook, funds, findings, after)
+        record_forecasts(runtime, playbook, funds, findings, after, oversees=oversees)
 
 
 def refused(refusals: Iterable[Refusal], funds: Iterable[str | None]) -> list[Refused]:

@@ -1,7 +1,7 @@
 """Funds are eras: each starts from its own bankroll, inherits nothing, and stays readable once retired."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -17,10 +17,10 @@ from oddsmith.domain.money import ONE, ZERO
 from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
-from oddsmith.ledger.entries import Enlisted, FundOpened, FundRetired, Halted, Mode, Resumed, VersionAdopted
+from oddsmith.ledger.entries import Enlisted, FundOpened, FundRetired, Halted, Mode, Replaced, Resumed, VersionAdopted
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
-from oddsmith.ledger.views import FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
+from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Fund:
     venues: tuple[str, ...]  # where it may buy now
     mode: Mode = "paper"
     broken: tuple[str, ...] = ()  # why playbooks could not be loaded
+    places: Mapping[str, str] = field(default_factory=dict)  # what runs for each playbook that it lists
 
     @property
     def shadow(self) -> "Fund":
@@ -41,6 +42,9 @@ class Fund:
     @property
     def name(self) -> str:
         return name_of(self.id)
+
+    def replacing(self, playbook: str, by: str | None) -> list[Replaced]:
+        return [Replaced(self.id, listed, by) for listed, running in self.places.items() if running == playbook]
 
     def playbook(self, name: str) -> Playbook | None:
         return next((playbook for playbook in self.playbooks if playbook.name == name), None)
@@ -81,21 +85,22 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
             raise InputError(f"the fund {opened.name} is {was}, but the settings make it {now}; give that another name")
         listed = None
     settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks, account=opened.account)
-    playbooks, broken = [], []
-    for name in playbook_names(settings, record) if not record.retired_at and (listed or not opened.configured) else ():
+    places = {name: by for name in settings.playbooks + record.enlisted if (by := record.replaced.get(name, name))}
+    # What the operator fixed for a playbook binds whatever runs in its place.
+    fixed = {places[name]: each for name, each in settings.fixed.items() if name in places}
+    settings, playbooks, broken = (
+        replace(settings, playbooks=tuple(dict.fromkeys(places.values())), fixed=fixed),
+        [],
+        [],
+    )
+    for name in settings.playbooks if not record.retired_at and (listed or not opened.configured) else ():
         try:
             playbooks.append(runtime.playbook(name))
         except InputError as error:
             broken.append(str(error))
     mode: Mode = "paper" if not opened.account else "live" if runtime.environment.live else "observe"
     venues = tuple(each for each in settings.venues if venue in (None, each))
-    return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken))
-
-
-def playbook_names(settings: FundSettings, record: FundRecord) -> tuple[str, ...]:
-    return tuple(
-        name for name, running in (dict.fromkeys(settings.playbooks, True) | record.enlisted).items() if running
-    )
+    return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken), places)
 
 
 def open_funds(
@@ -110,7 +115,7 @@ def open_funds(
         chosen, active = _opened(runtime, writing, name), choose(fund_records(runtime, writing), None)
         for record in chosen.values():
             fund = describe(runtime, record, venue)
-            if fund.broken and to_buy:
+            if fund.broken and to_buy and writing.find(EXPERIMENTS, fund.id) is None:
                 raise InputError(fund.broken[0])
             # An account that the settings no longer name is left entirely alone.
             if fund.mode == "paper" or (fund.name in runtime.settings.funds and fund.id in active and fund.venues):
@@ -151,7 +156,9 @@ def enlist(runtime: Runtime, key: str, playbook: str) -> None:
     with runtime.ledger.write() as writing:
         [record] = _opened(runtime, writing, key).values()
         if not describe(runtime, record).playbook(playbook):
-            writing.append(Enlisted(key, playbook))
+            writing.append(
+                Enlisted(key, playbook), *[Replaced(key, playbook, playbook)] * (playbook in record.replaced)
+            )
 
 
 def own_bids(reading: Reading) -> dict[str, dict[Side, list[Level]]]:

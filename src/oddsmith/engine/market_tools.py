@@ -18,6 +18,7 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import CENT, MICRO, require_between
 from oddsmith.engine.markets import preview
 from oddsmith.engine.runtime import Runtime
+from oddsmith.errors import InputError
 from oddsmith.research.checks import age_limit
 from oddsmith.research.dossier import Dossier
 from oddsmith.research.toolbox import Json, Tool, ToolError, table
@@ -34,12 +35,6 @@ _SAMPLES = 12
 class _Discovery(Search, frozen=True, kw_only=True):
     offset: Annotated[int, Meta(ge=0, le=10**6)] = 0
     limit: Annotated[int, Meta(ge=1, le=50)] = 15
-
-
-class _Facets(Struct):
-    text: str = ""
-    category: str = ""
-    max_days: float | None = None
 
 
 class _Event(Struct):
@@ -78,9 +73,7 @@ class MarketTools:
         self.read: dict[str, Snapshot] = {}  # whose rules and book the agent has seen
         self.listed: set[str] = set()
         self.catalog_tools = [
-            Tool(
-                "facets", "Count tradable markets by venue, category, tag, series and horizon.", _Facets, self._facets
-            ),
+            Tool("facets", "Count tradable markets by venue, category, tag, series and horizon.", Search, self._facets),
             Tool(
                 "discover",
                 f"Search the stored catalog. {' '.join((Search.__doc__ or '').split())}",
@@ -114,11 +107,7 @@ class MarketTools:
         named = [row.market, row.question[:_QUESTION_CHARACTERS], row.event, row.category]
         return [*named, row.yes_bid, row.yes_ask, volume, row.movement, depth, row.days and round(row.days, 1)]
 
-    async def _facets(self, asked: _Facets) -> object:
-        try:
-            search = Search(**asdict(asked))
-        except ValueError as error:
-            raise ToolError(str(error)) from None
+    async def _facets(self, search: Search) -> object:
         return discovery.facets(await self.catalogs(), search, self._runtime.clock.now(), self._rules)
 
     async def _discover(self, asked: _Discovery) -> Json:
@@ -135,13 +124,18 @@ class MarketTools:
         return {**asdict(found.summary), "contradictions": found.contradictions[:5], **self._table(found.rows)}
 
     async def _markets(self, asked: _Markets) -> Json:
-        found = await self._runtime.venues.snapshots(map(self.name, asked.markets))
-        return {
-            "markets": [
-                self._details(each) if isinstance(each, Snapshot) else {"id": key, "error": each.detail}
-                for key, each in found.items()
-            ]
-        }
+        names, answers = [], []
+        for text in asked.markets:
+            try:
+                names.append(self.name(text))
+            except (InputError, ToolError) as error:
+                answers.append({"id": text[:250], "error": str(error)[:300]})
+        found = await self._runtime.venues.snapshots(names)
+        read = [
+            self._details(each) if isinstance(each, Snapshot) else {"id": key, "error": each.detail}
+            for key, each in found.items()
+        ]
+        return {"markets": read + answers}
 
     async def _history(self, asked: _History) -> Json:
         market = self.name(asked.market)

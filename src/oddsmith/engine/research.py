@@ -62,9 +62,10 @@ class Researchers:
                 key=lambda each: -version_standing(reading, each.version, runtime.settings.standing).trust,
             )
         for playbook in order:
-            parent = self._parents.get(playbook.name)
-            # An experiment chooses markets of its own only if choosing them is what it tries.
-            if parent is None or runtime.playbook(parent).spec.universe != playbook.spec.universe:
+            parent = next((each for each in order if each.name == self._parents.get(playbook.name)), None)
+            # An experiment only follows its parent, unless it tries another universe or a fund has adopted it.
+            adopted = fund_ids(self._funds, playbook) != (playbook.name,)
+            if parent is None or adopted or parent.spec.universe != playbook.spec.universe:
                 events = await Shortlist(runtime, playbook, self._funds, scanner).for_research(ranked)
                 queues.append([(playbook, event) for event in events])
         turns = filter(None, chain.from_iterable(zip_longest(*queues)))

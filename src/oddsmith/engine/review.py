@@ -17,7 +17,7 @@ from oddsmith.engine.funds import active_funds, distinct_playbooks
 from oddsmith.engine.rounds import recorder
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
-from oddsmith.ledger.entries import Enlisted, Reviewed
+from oddsmith.ledger.entries import Reviewed
 from oddsmith.ledger.outcomes import outcomes
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading
@@ -98,10 +98,10 @@ def _retire(runtime: Runtime, playbook: Playbook) -> str:
         if version_standing(writing, playbook.version, runtime.settings.standing).status is not Rank.FROZEN:
             raise InputError("it is not frozen")
         funds = [
-            fund.id for fund in active_funds(runtime, writing) if fund.mode == "paper" and fund.playbook(playbook.name)
+            fund for fund in active_funds(runtime, writing) if fund.mode == "paper" and fund.playbook(playbook.name)
         ]
-        writing.append(*(Enlisted(fund, playbook.name, running=False) for fund in funds))
-    return f"dropped from {', '.join(funds) or 'no fund, since only accounts run it'}"
+        writing.append(*(fact for fund in funds for fact in fund.replacing(playbook.name, None)))
+    return f"dropped from {', '.join(fund.id for fund in funds) or 'no fund, since only accounts run it'}"
 
 
 def _brief(runtime: Runtime, reading: Reading, playbooks: dict[str, Playbook]) -> Json:

@@ -18,6 +18,7 @@ from oddsmith.ledger.views import SKILLS
 from oddsmith.research.skills import Kind, Skill, parse
 
 Origin = Literal["shipped", "own", "learned"]
+_FILE = "file:"  # keeps what is said of a file from applying to a learned text of the same name
 _parsed = lru_cache(256)(parse)
 
 
@@ -71,7 +72,7 @@ def library(runtime: Runtime) -> Library:
         if each.text
     }
     for skill, origin in _files(runtime):
-        retired = skill.name in records and records[skill.name].status == "retired"
+        retired = (record := records.get(_FILE + skill.name)) and record.status == "retired"
         entries[skill.name] = Shelved(skill, origin, "retired" if retired else "approved")
     return Library(entries, runtime.settings.skills)
 
@@ -84,7 +85,9 @@ def change_status(runtime: Runtime, name: str, status: Literal["approved", "reti
         raise InputError(
             f"{name} was rejected: {entries[name].detail}. To use it all the same, save it under skills/ in the home"
         )
-    runtime.ledger.append(SkillChanged(name, status, "by the operator"))
+    runtime.ledger.append(
+        SkillChanged(name if entries[name].origin == "learned" else _FILE + name, status, "by the operator")
+    )
 
 
 def _files(runtime: Runtime) -> Iterator[tuple[Skill, Origin]]:

@@ -1,16 +1,14 @@
 """All that models do in a run: forecast before the funds trade, and learn afterwards."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-
-import filelock
+from contextlib import AsyncExitStack
 
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.engine import review
 from oddsmith.engine.analyst import Analyst
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.experiments import running
-from oddsmith.engine.experts import Experts, role_models, task_group
+from oddsmith.engine.experts import Experts, role_models, staffed, task_group
 from oddsmith.engine.funds import Fund, distinct_playbooks
 from oddsmith.engine.memory import commit
 from oddsmith.engine.reflection import Reflector
@@ -39,9 +37,8 @@ class Study:
         runtime, desk = self._runtime, self._desk
         # An account that could not be read is not worth paying to study.
         funds = [fund for fund in self._funds if fund.id not in runtime.mirrors or not runtime.mirrors[fund.id].problem]
-        with suppress(filelock.Timeout):  # `watch run` has them in hand
-            async with runtime.lock("experts", wait=False), task_group() as thinking:
-                await Experts(runtime, desk, thinking).tick(funds)
+        async with AsyncExitStack() as locks, task_group() as thinking:
+            await Experts(runtime, desk, thinking).tick(await staffed(runtime, funds, locks))
         with runtime.ledger.read() as reading:
             parents = {name: each.started.parent for name, each in running(reading).items() if each.started.parent}
         decided: dict[str, list[str]] = {}  # by playbook. An experiment's fund comes after those in the settings

@@ -90,6 +90,5 @@ class Workbench:
         return " and ".join(text for tool, (count, text) in owed.items() if count > 0 and left.get(tool))
 
     def _was_seen(self, cited: str) -> bool:
-        return cited in {*self.markets.listed, *self.markets.read, *self.shown} or bool(
-            self.dossier.received.get(canonical(cited))
-        )
+        markets = {each.lower() for each in (*self.markets.listed, *self.markets.read, *self.shown)}
+        return cited.lower() in markets or bool(self.dossier.received.get(canonical(cited)))

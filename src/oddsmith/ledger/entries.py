@@ -62,11 +62,18 @@ class FundRetired(Fact, frozen=True):
 
 
 class Enlisted(Fact, frozen=True):
-    """The fund runs this playbook or, if not `running`, drops it, whatever its settings list."""
+    """The fund runs this playbook too, beside those that its settings list."""
 
     fund: str
     playbook: str
-    running: bool = True
+
+
+class Replaced(Fact, frozen=True):
+    """For as long as the fund lists this playbook, it runs another in its place, or none."""
+
+    fund: str
+    playbook: str
+    by: str | None
 
 
 class ExperimentStarted(Fact, frozen=True):
@@ -301,6 +308,7 @@ AnyFact = (
     | FundOpened
     | FundRetired
     | Enlisted
+    | Replaced
     | ExperimentStarted
     | ExperimentEnded
     | Reviewed

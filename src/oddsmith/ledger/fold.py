@@ -46,7 +46,10 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
             views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), retired_at=at))
         case facts.Enlisted():
             fund = views.get(FUNDS, fact.fund)
-            views.put(FUNDS, fact.fund, replace(fund, enlisted=fund.enlisted | {fact.playbook: fact.running}))
+            views.put(FUNDS, fact.fund, replace(fund, enlisted=fold_markets.joined(fund.enlisted, (fact.playbook,))))
+        case facts.Replaced():
+            fund = views.get(FUNDS, fact.fund)
+            views.put(FUNDS, fact.fund, replace(fund, replaced=fund.replaced | {fact.playbook: fact.by}))
         case facts.ExperimentStarted():
             views.put(EXPERIMENTS, fact.name, ExperimentRecord(fact, at))
             # It descends from its parent's versions, and so inherits a bad record.

@@ -39,7 +39,8 @@ class FundRecord(Struct, frozen=True):
     portfolio: Portfolio
     research_cost: Decimal = ZERO
     retired_at: datetime | None = None
-    enlisted: dict[str, bool] = {}
+    enlisted: tuple[str, ...] = ()
+    replaced: dict[str, str | None] = {}
     binding: Binding | None = None
     mode: Mode | None = None  # of an account, when it was last reconciled
     reconciled_at: datetime | None = None

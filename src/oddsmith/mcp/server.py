@@ -12,12 +12,10 @@ from mcp.server.stdio import stdio_server
 
 from oddsmith import __version__
 from oddsmith.engine.runtime import Runtime
-from oddsmith.mcp.session import INSTRUCTIONS, SUBMITTING, Session
+from oddsmith.mcp.session import INSTRUCTIONS, Session
 from oddsmith.research.toolbox import schema_of
 
 T = TypeVar("T")
-
-_WRITING = (*SUBMITTING, "note", "believe", "plan_next")
 
 
 async def serve(runtime: Runtime, fund: str | None, playbook: str) -> None:
@@ -38,7 +36,7 @@ async def serve(runtime: Runtime, fund: str | None, playbook: str) -> None:
                         name=tool.name,
                         description=tool.description,
                         input_schema=schema_of(tool.arguments),
-                        annotations=types.ToolAnnotations(read_only_hint=tool.name not in _WRITING),
+                        annotations=types.ToolAnnotations(read_only_hint=not tool.writes),
                     )
                     for tool in session.tools
                 ]

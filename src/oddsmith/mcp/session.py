@@ -14,6 +14,7 @@ from oddsmith.catalog.store import Catalog
 from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import SHIPPED
 from oddsmith.config.settings import MANUAL
+from oddsmith.domain.books import Side
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.funds import enlist, fund_taking, open_funds
 from oddsmith.engine.memory import commit
@@ -38,7 +39,6 @@ You research prediction markets for an Oddsmith fund. Call `context` first. Expl
 your first forecast on a market is scored, and the fund's next cycle within the hour sizes your latest.
 
 {PLAN_RULES}"""
-SUBMITTING = ("submit_forecast", "submit_plan")
 _CATALOG_LIFE = timedelta(hours=1)
 _RUN_LIFE = timedelta(hours=6)  # after which what it saw is no longer "this cycle"
 
@@ -52,6 +52,7 @@ class _Forecast(Struct, kw_only=True, forbid_unknown_fields=True):
     probability: Decimal
     low: Decimal | None = None
     high: Decimal | None = None
+    side: Side | None = None
     target: Decimal | None = None
     stop: Decimal | None = None
     take_profit: Decimal | None = None
@@ -91,7 +92,10 @@ class Session:
                 "Submit a plan. Sound decisions are recorded; the rest get coded faults.",
             ),
         ]
-        self._own = {name: Tool(name, text, arguments, run) for name, arguments, run, text in described}
+        self._own = {
+            name: Tool(name, text, arguments, run, name.startswith("submit"))
+            for name, arguments, run, text in described
+        }
 
     @property
     def tools(self) -> list[Tool]:
@@ -120,10 +124,9 @@ class Session:
         return self._bench.dossier.redact(answer), failed
 
     async def _answer(self, name: str, arguments: str) -> object:
-        if name == "submit_plan":  # read by the planner, so that one bad decision does not spoil the rest
-            return await self._plan(arguments)
         if tool := self._own.get(name):
-            return await tool.run(decode(arguments, tool.arguments))
+            # Submissions are read by the planner, so that one bad decision does not spoil the rest.
+            return await tool.run(arguments if tool.writes else decode(arguments, tool.arguments))
         if self._bench.toolbox.left.get(name) == 0:
             raise ToolError(f"no calls of {name} are left; submit what you have, and `context` starts a new cycle")
         return await self._bench.toolbox.run(name, arguments)
@@ -157,10 +160,11 @@ class Session:
     async def _standings(self, _: _Nothing) -> Json:
         return asdict(scores(self._runtime)) | {"simulated": self._runtime.home.simulated}
 
-    async def _forecast(self, given: _Forecast) -> Json:
-        answer = await self._submit(Planner(self._bench, in_plan=False), encode({"decisions": [given]}))
+    async def _forecast(self, arguments: str) -> Json:
+        decode(arguments, _Forecast)
+        answer = await self._submit(Planner(self._bench, in_plan=False), f'{{"decisions": [{arguments}]}}')
         if not answer["recorded"]:
-            raise ToolError(encode(answer["faults"] or "the market is closed, or its venue could not be read"))
+            raise ToolError("; ".join(each["detail"] for each in answer["faults"] + answer["refusals"]))
         return answer
 
     async def _plan(self, arguments: str) -> Json:
@@ -168,8 +172,8 @@ class Session:
 
     async def _submit(self, planner: Planner, plan: str) -> Json:
         planner.take(Submission((plan,)))
-        recorded, faults = await planner.record()
-        if recorded:
+        done = await planner.record()
+        if planner.submitted:
             commit(self._runtime, self._bench.notebook.staged)
         rows = [
             {
@@ -180,9 +184,13 @@ class Session:
                 ),
                 "note": each.unscored,
             }
-            for each in recorded
+            for each in done.forecasts
         ]
-        return {"recorded": rows, "faults": msgspec.to_builtins(faults)}
+        return {
+            "recorded": rows,
+            "faults": msgspec.to_builtins(done.faults),
+            "refusals": msgspec.to_builtins(done.refusals),
+        }
 
 
 def _external(runtime: Runtime, name: str) -> str:

@@ -60,5 +60,8 @@ def experiments(runtime: Runtime, only: str | None = None) -> list[ExperimentRow
 
 
 def _difference(runtime: Runtime, parent: str | None, child: str) -> list[str]:
-    before, after = (runtime.playbook(name).text.splitlines() if name else [] for name in (parent, child))
+    try:
+        before, after = (runtime.playbook(name).text.splitlines() if name else [] for name in (parent, child))
+    except InputError as error:
+        return [str(error)]
     return list(difflib.unified_diff(before, after, parent or "", child, lineterm="", n=0))

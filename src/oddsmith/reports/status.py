@@ -12,7 +12,7 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import CENT, dollars, plain
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
 from oddsmith.domain.positions import Position
-from oddsmith.engine.funds import choose, describe, fund_records, playbook_names
+from oddsmith.engine.funds import choose, describe, fund_records
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.budget import committed
 from oddsmith.ledger.store import Reading
@@ -116,7 +116,7 @@ def _fund(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | N
         opened_at=record.opened_at,
         retired_at=record.retired_at,
         venues=fund.venues,
-        playbooks=record.opened.playbooks if record.retired_at else playbook_names(fund.settings, record),
+        playbooks=record.opened.playbooks if record.retired_at else fund.settings.playbooks,
         bankroll=bankroll,
         cash=portfolio.cash,
         equity=portfolio.equity,
@@ -152,10 +152,11 @@ def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
     if record.opened.configured and not listed:
         notes.append(f"not in these settings{', nor named by EXCHANGE_ID' if account else ''}; {ending}")
     notes += fund.broken
-    if dropped := [name for name in fund.settings.playbooks if record.enlisted.get(name) is False]:
-        notes.append(
-            f"it no longer runs {', '.join(dropped)}; `oddsmith experiment` and `oddsmith review --last` say why"
-        )
+    notes += [
+        f"{by} runs in place of {name}; `oddsmith experiment` says why" if by else f"{name} was dropped"
+        for name, by in record.replaced.items()
+        if by != name and listed and name in listed.playbooks
+    ]
     if account and not record.reconciled_at:
         notes.append("its account has not been read yet")
     if doubt := account and unresolved(portfolio):

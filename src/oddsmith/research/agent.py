@@ -92,9 +92,8 @@ class Agent:
             may_call = rounds and any(self._toolbox.left.values()) and not self._is_short(parts)
             response = await self.conversation.say(parts, must_answer=bool(self._toolbox.tools) and not may_call)
             self._on_round(self._round(parts, response))
-            cut_off = {"length": f"at {self._assignment.max_tokens} tokens", "content_filter": "by a filter"}.get(
-                response.finish_reason or "", ""
-            )
+            endings = {"length": f"at {self._assignment.max_tokens} tokens", "content_filter": "by a filter"}
+            cut_off = endings.get(response.finish_reason or "", "")
             answers = tuple(self._redacted(call) for call in response.tool_calls if call.tool_name == SUBMIT)
             feedback = None
             if response.tool_calls and not answers and rounds:
@@ -102,8 +101,14 @@ class Agent:
             elif (feedback := await review(Submission(answers, cut_off))) and repairs:
                 repairs -= 1
             else:
-                return
+                return await self._finish(response)
             parts = await self._replies(response, feedback or "", cut_off)
+
+    async def _finish(self, response: ModelResponse) -> None:
+        """Notes that came with the answer are still kept."""
+        for call in response.tool_calls:
+            if (tool := self._toolbox.tools.get(call.tool_name)) and tool.writes:
+                await self._toolbox.call(call.tool_name, self._redacted(call))
 
     async def _replies(self, response: ModelResponse, feedback: str, cut_off: str) -> list[Part]:
         parts: list[Part] = []

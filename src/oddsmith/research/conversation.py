@@ -71,7 +71,8 @@ class Conversation:
         )
         settings = self._settings | ModelSettings(tool_choice="none") if must_answer else self._settings
         response: ModelResponse = await retrying(self._attempt, settings)
-        self._messages.append(response)
+        if response.text or response.tool_calls:  # OpenAI refuses reasoning that nothing follows
+            self._messages.append(response)
         return response
 
     def most_cost(self, parts: Sequence[Part]) -> Decimal:

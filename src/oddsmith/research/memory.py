@@ -62,9 +62,9 @@ class Notebook:
             "`cites`: URLs or market ids seen in this cycle."
         )
         self.tools = [
-            Tool("note", "Keep a note of up to 400 characters for later cycles.", _Text, self._note),
-            Tool("believe", believing, Conviction, self._believe),
-            Tool("plan_next", "Say what the next cycle should look at.", _Text, self._plan),
+            Tool("note", "Keep a note of up to 400 characters for later cycles.", _Text, self._note, writes=True),
+            Tool("believe", believing, Conviction, self._believe, writes=True),
+            Tool("plan_next", "Say what the next cycle should look at.", _Text, self._plan, writes=True),
         ]
 
     async def _note(self, given: _Text) -> Json:

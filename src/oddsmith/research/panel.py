@@ -154,7 +154,12 @@ class _Panel:
         verdict = await self.dossier.verify(market, said.rule_quote, said.sources[:SOURCES])
         chased = (*(at for at in known.chased if job.at - at < CHASE_WINDOW), *[job.at] * (job.cause is Cause.PRICE))
         view = View(
-            job.at, job.subject.touch.mid if job.subject.touch else None, said.probability, said.advice, said.brief
+            job.at,
+            known.rules,
+            job.subject.touch.mid if job.subject.touch else None,
+            said.probability,
+            said.advice,
+            said.brief,
         )
         notes = (*known.notes, *(Note(job.at, text) for text in said.notes[:3]))[-_NOTES:]
         self.known = replace(known, view=view, notes=notes, chased=chased)

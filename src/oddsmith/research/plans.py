@@ -10,11 +10,12 @@ from typing import Annotated, Literal
 import msgspec
 import pydantic_core
 from msgspec import Meta, Struct, field
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from oddsmith.domain.books import Book, Side
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.forecasts import Estimate
+from oddsmith.domain.knowledge import Wording
 from oddsmith.domain.money import ZERO, plain
 from oddsmith.research.checks import Citation
 from oddsmith.research.job import Submission
@@ -22,7 +23,6 @@ from oddsmith.research.toolbox import ToolError, decode, encode
 
 MOST_DECISIONS = 100
 SHARE_STEP = Decimal("0.0001")  # to which a holding's share is shown
-Text = Annotated[str, Meta(max_length=4000)]
 
 
 class Code(StrEnum):
@@ -35,6 +35,7 @@ class Code(StrEnum):
     NOTHING_HELD = auto()
     OTHER_SIDE_HELD = auto()
     NO_EDGE = auto()
+    PAST_EXIT_PRICE = auto()
     MISSING_HOLDING = auto()
     UNVERIFIED_SOURCES = auto()
     PASS_WITH_EDGE = auto()
@@ -47,12 +48,14 @@ class Fault(Struct, frozen=True):
     detail: str
 
 
-class Decision(Struct, frozen=True, kw_only=True):
+class Decision(Wording, frozen=True, kw_only=True):
+    MOST_CHARACTERS = 4000
+
     market: Annotated[str, Meta(max_length=250)]
-    rule_quote: Text = ""
+    rule_quote: str = ""
     sources: tuple[Citation, ...] = ()
-    thesis: Text = ""
-    invalidation: Text = ""
+    thesis: str = ""
+    invalidation: str = ""
     probability: Decimal | None = None
     low: Decimal | None = None
     high: Decimal | None = None
@@ -65,6 +68,10 @@ class Decision(Struct, frozen=True, kw_only=True):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        # Models fill the fields that they do not use with zero.
+        for name in ("stop", "take_profit", *["target"] * bool(self.passed)):
+            force_setattr(self, name, getattr(self, name) or None)
         if self.target is not None and self.passed:
             raise ValueError("give a target or a pass, not both")
         if self.probability is not None:
@@ -81,7 +88,7 @@ class Decision(Struct, frozen=True, kw_only=True):
 class Plan(Struct):
     """The shape that agents are shown. It is read one decision at a time, so that a bad one falls alone."""
 
-    summary: Text
+    summary: str
     decisions: tuple[Decision, ...]
 
 
@@ -91,12 +98,13 @@ class Stake:
 
     side: Side
     share: Decimal  # of equity, at cost
+    mark: Decimal
     locked: str = ""  # why it is not the agent's to change
 
 
 class _Parts(Struct):
     decisions: Annotated[list[msgspec.Raw], Meta(max_length=MOST_DECISIONS)]
-    summary: Text = ""
+    summary: str = ""
 
 
 class _Named(Struct):
@@ -116,10 +124,10 @@ def read_plan(submission: Submission) -> tuple[str, list[Decision], list[Fault]]
         except ToolError as error:
             faults.append(Fault(None, Code.INVALID, str(error)))
             continue
-        summary = parts.summary or summary
+        summary = parts.summary[: Decision.MOST_CHARACTERS] or summary
         for raw in parts.decisions:
             try:
-                decisions.append(decode(raw, Decision))
+                decisions.append(_decision(raw))
             except ToolError as error:
                 faults.append(Fault(_name_in(raw), Code.INVALID, str(error)))
     return summary, decisions, faults
@@ -175,6 +183,15 @@ def shape_fault(decision: Decision, held: Stake | None, *, in_plan: bool) -> Fau
     return None
 
 
+def exit_price_fault(decision: Decision, held: Stake | None) -> Fault | None:
+    """A stop or take-profit that is already passed would sell what the target keeps."""
+    stop, take = decision.stop, decision.take_profit
+    if held and decision.target != 0 and ((stop and stop >= held.mark) or (take and take <= held.mark)):
+        detail = f"{held.side.upper()} is bid {plain(held.mark)}; a stop must be under that, and a take-profit over"
+        return Fault(decision.market, Code.PAST_EXIT_PRICE, detail)
+    return None
+
+
 def edge_fault(decision: Decision, book: Book, fees: Fees, bound_weight: Decimal, pass_edge: float) -> Fault | None:
     """Judge on the book that the agent saw: sending a plan back because prices moved would teach it to chase them."""
     if decision.probability is None:
@@ -188,6 +205,17 @@ def edge_fault(decision: Decision, book: Book, fees: Fees, bound_weight: Decimal
         if not decision.passed and side is decision.side and chance <= cost:
             return Fault(decision.market, Code.NO_EDGE, f"{numbers}; pass or hold instead, with the same probability")
     return None
+
+
+def _decision(raw: msgspec.Raw) -> Decision:
+    """Sources of the wrong shape count as none: evidence gates only purchases."""
+    fields: dict[str, object] = dict(decode(raw, dict[str, msgspec.Raw]))
+    if isinstance(side := fields.get("side"), msgspec.Raw):
+        fields["side"] = msgspec.Raw(bytes(side).lower())
+    try:
+        return decode(encode(fields), Decision)
+    except ToolError:
+        return decode(encode(fields | {"sources": ()}), Decision)
 
 
 def _salvaged(answer: str) -> str:

@@ -27,6 +27,7 @@ class Tool:
     description: str
     arguments: type[msgspec.Struct]
     run: Callable[[Any], Awaitable[object]]
+    writes: bool = False
 
 
 class Toolbox:

@@ -36,7 +36,7 @@ def cause(known: Knowledge, subject: Subject, rules: Expert, now: datetime) -> C
         return None
     if view is None or not rules.reuse:
         return Cause.ALWAYS if view else Cause.FIRST
-    if known.rules != rules_hash(market):
+    if view.rules != rules_hash(market):
         return Cause.RULES
     # Each move that it chased in the last hour doubles the next one needed, or a jumpy market would drain the budget.
     needed = rules.price_move * 2 ** sum(now - at < CHASE_WINDOW for at in known.chased)
