@@ -19,6 +19,7 @@ def pointing_at(origin):
         "POLYMARKET_DATA_API_BASE_URL": f"{origin}/data",
         "POLYMARKET_US_GATEWAY_BASE_URL": f"{origin}/us",
         "POLYMARKET_US_API_BASE_URL": f"{origin}/us",
+        "JUPITER_API_BASE_URL": f"{origin}/jupiter",
         "TWITTERAPI_BASE_URL": f"{origin}/posts",
         "TAVILY_API_BASE_URL": f"{origin}/tavily",
     }

@@ -16,9 +16,11 @@ from oddsmith.ledger.store import Ledger
 from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.clock import SimulatedClock
 from oddsmith.sandbox.exchange import Exchange
+from oddsmith.sandbox.jupiter_exchange import JupiterExchange
 from oddsmith.sandbox.world import START, Ending, Topic, World
 
 VENUES = ("kalshi", "polymarket-us")
+ALL_VENUES = (*VENUES, "jupiter")
 CREATE_PATHS = ("/portfolio/events/orders", "/v1/orders")
 FAULTS = ("unreachable", "dropped", "429", "lost_reply", "timeout", "late", "5xx_before", "5xx_after", "garbled")
 _GARBLE = (b"", b"<html>Bad gateway</html>", b"{}", b"null", b'{"order_id": "x", "client_order_id": "y", "id": 7}')
@@ -36,7 +38,12 @@ class SmallWorld(World):
         if events[0].opens_at.date() != START.date():
             return []
         usual = {"opens_at": START - timedelta(hours=1), "closes_at": START + timedelta(days=2)}
-        usual |= {"venues": VENUES, "ending": Ending.ORDINARY, "ranges": ((1000, None),), "exclusive": False}
+        usual |= {
+            "venues": (*VENUES, "polymarket"),
+            "ending": Ending.ORDINARY,
+            "ranges": ((1000, None),),
+            "exclusive": False,
+        }
         brackets = {"ranges": ((None, 930), (930, 1000), (1000, 1070), (1070, None)), "exclusive": True}
         topics = [Topic(code, "Economics", f"{code} index") for code in ("JOBS", "RENT", "PORT")]
         topics += [Topic("COIN", "Crypto", "token price"), Topic("RAIN", "Climate and Weather", "rainfall index")]
@@ -49,7 +56,10 @@ class SmallWorld(World):
 class Rig(httpx2.AsyncBaseTransport):
     def __init__(self, venue, seed=1, cash=1000):
         self.venue, self.clock, world = venue, SimulatedClock(START), SmallWorld(seed)
-        self.exchange = Exchange(world, self.clock, venue, Decimal(cash))
+        if venue == "jupiter":
+            self.exchange = JupiterExchange(world, self.clock, Decimal(cash), "jupusd")
+        else:
+            self.exchange = Exchange(world, self.clock, venue, Decimal(cash))
         markets = [each.market(venue) for event in world.events(START) for each in event.contracts]
         self.markets, self.crypto, self.legs = markets[:3], markets[3], markets[4:]
         for market in markets:
@@ -137,6 +147,8 @@ class Rig(httpx2.AsyncBaseTransport):
 
 
 def creates(request):
+    if request.url.path == "/solana/rpc":
+        return b'"sendTransaction"' in request.content
     return request.method == "POST" and request.url.path.endswith(CREATE_PATHS)
 
 

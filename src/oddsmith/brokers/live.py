@@ -6,10 +6,12 @@ from datetime import timedelta
 from oddsmith.clock import Clock
 from oddsmith.decide.situation import Situation
 from oddsmith.domain.orders import Accepted, Ended, Event, Intent, Unknown
-from oddsmith.venues.account import Trader
+from oddsmith.venues.account import SigningTrader, Trader
 from oddsmith.venues.transport import ServiceError
 
 _SEND_WITHIN = timedelta(seconds=5)  # of its last check; a stalled disk or a sleeping laptop takes longer
+_SIGN_WITHIN = timedelta(seconds=30)  # the same, where the order has yet to be built and simulated
+_LATE = "not sent: too long had passed since it was checked"
 
 
 class LiveBroker:
@@ -20,8 +22,18 @@ class LiveBroker:
     async def submit(self, orders: Mapping[str, Intent], situation: Situation) -> AsyncIterator[Sequence[Event]]:
         [(order, intent)] = orders.items()  # no venue here takes several legs as one
         if abs(self._clock.now() - situation.now) > _SEND_WITHIN:
-            yield [Ended(order, "not sent: too long had passed since it was checked")]
+            yield [Ended(order, _LATE)]
             return
+        if isinstance(self._trader, SigningTrader):
+            try:
+                signed = await self._trader.sign(order, intent)
+            except ServiceError as error:
+                yield [Ended(order, f"not sent: {error}")]
+                return
+            yield [signed]  # it is on disk by the time this resumes
+            if abs(self._clock.now() - situation.now) > _SIGN_WITHIN:
+                yield [Ended(order, _LATE)]
+                return
         event: Event
         try:
             event = Accepted(order, await self._trader.place(order, intent))

@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from decimal import Decimal
 
+from oddsmith.decide.deposits import bought
 from oddsmith.decide.prices import fewest_contracts, grid_for
 from oddsmith.decide.situation import Prospect, Situation
 from oddsmith.domain.books import Level, depth, walk
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import Terms
-from oddsmith.domain.money import plain
+from oddsmith.domain.money import ZERO, plain
 from oddsmith.domain.orders import Accepted, Ended, Event, Fill, Intent
 
 
@@ -30,6 +31,8 @@ def on_paper(intent: Intent, prospect: Prospect) -> tuple[list[Level], list[Deci
     else:
         levels = [level for level in prospect.available.bids(intent.side) if level.price >= intent.limit]
     taken, terms = walk(levels, intent.contracts), prospect.market.terms
+    if terms and terms.fees.least_deposit and intent.action is Action.BUY:
+        taken = bought(levels, intent.reserve, terms.fees)
     return (taken, terms.fees.charged(intent.action, taken)) if terms else ([], [])
 
 
@@ -40,7 +43,7 @@ def _match(order: str, intent: Intent, prospect: Prospect) -> list[Event]:
     if problem := _rejection(intent, terms):
         return [Ended(order, problem)]
     taken, fees = on_paper(intent, prospect)
-    left = intent.contracts - depth(taken)
+    left = max(ZERO, intent.contracts - depth(taken))
     return [
         Accepted(order),
         *(Fill(order, level.contracts, level.price, fee) for level, fee in zip(taken, fees, strict=True)),

@@ -72,8 +72,11 @@ def new_records(
     )
     waiting = {order.intent.market for order in portfolio.orders.values()}
     nameless = {order.intent.market for key, order in portfolio.orders.items() if key not in ids.values()}
+    if statement.absent is not None:  # an order there is named before it is sent
+        nameless = set()
     for fill in statement.fills:
-        if fill.order in ids and fill.exposure is portfolio.orders[ids[fill.order]].intent.exposure:
+        intent = portfolio.orders[ids[fill.order]].intent if fill.order in ids else None
+        if fill.order and intent and (fill.market, fill.exposure) == (intent.market, intent.exposure):
             records.append((fill.at, _ours(ids[fill.order], portfolio, fill)))
         elif fill.order is None or (fill.market in nameless and fill.order not in listed):
             strays[fill.market].append(fill)
@@ -105,8 +108,10 @@ def outcomes(portfolio: Portfolio, statement: Statement, now: datetime, lag: tim
     for key, order in portfolio.orders.items():
         # Until then, silence proves nothing.
         overdue = now - (order.intent.rests_until or order.at) >= lag
-        if order.breached:
-            events: list[Event] = [Unknown(key, "it filled beyond its size or its limit price")]
+        if statement.absent is not None:
+            events = _from_the_chain(key, order, found.get(key), statement.absent.get(key), overdue)
+        elif order.breached:
+            events = [Unknown(key, "it filled beyond its size or its limit price")]
         elif key in found:
             events = _from_its_record(key, order, found[key], differing, statement, overdue)
         else:
@@ -117,8 +122,10 @@ def outcomes(portfolio: Portfolio, statement: Statement, now: datetime, lag: tim
 def attested(key: str, order: OpenOrder, filled: Decimal, price: Decimal | None, fee: Decimal | None) -> list[Event]:
     """An order's end, by the operator's word. The price and fee are those of the part not yet booked."""
     more, ended = filled - order.filled, Ended(key, f"the operator says that {plain(filled)} filled")
-    if not 0 <= more <= max(ZERO, order.intent.contracts - order.filled):
-        most = max(order.filled, order.intent.contracts)
+    most = max(order.filled, order.intent.contracts)
+    if order.signed and price:  # a deposit buys more at a lower price
+        most = max(most, order.filled + order.reserved / price)
+    if not order.filled <= filled <= most:
         raise InputError(f"--filled must be from the {plain(order.filled)} already booked to {plain(most)}")
     if not more:
         return [ended]
@@ -127,6 +134,21 @@ def attested(key: str, order: OpenOrder, filled: Decimal, price: Decimal | None,
             f"give --price and --fee for the {plain(more)} {order.intent.side.upper()} that are not yet booked"
         )
     return [Fill(key, more, price, fee), ended]
+
+
+def _from_the_chain(
+    key: str, order: OpenOrder, found: VenueOrder | None, absence: str | None, overdue: bool
+) -> list[Event]:
+    """A fill beyond the limit is no doubt here, only bad news: the order ends, and its fund is halted."""
+    if absence:
+        return [Ended(key, absence)]
+    if found is None or found.open:
+        why = "the keeper has yet to fill or fail it" if found else "it has neither expired nor reached the history"
+        return [Unknown(key, why)] if overdue else []
+    if (found.market, found.exposure) != (order.intent.market, order.intent.exposure):
+        return [Unknown(key, "the venue's record of it has other terms")]
+    left = max(ZERO, found.contracts - order.filled)
+    return [Ended(key, f"{plain(left)} of {plain(found.contracts)} did not fill" if left else "")]
 
 
 def _from_its_record(

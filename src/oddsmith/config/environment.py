@@ -21,6 +21,7 @@ SIMULATED = "ODDSMITH_SIMULATED"  # set by the env file that points at a served 
 KEY_VARIABLES = {
     "kalshi": ("KALSHI_API_KEY_ID", "KALSHI_PRIVATE_KEY"),
     "polymarket-us": ("POLYMARKET_KEY_ID", "POLYMARKET_SECRET_KEY"),
+    "jupiter": ("SOLANA_SEED_PHRASE", "SOLANA_RPC_URL"),
 }
 # The first is the default.
 _OFFICIAL = {
@@ -35,6 +36,7 @@ _OFFICIAL = {
     "POLYMARKET_DATA_API_BASE_URL": ("https://data-api.polymarket.com/v2",),
     "POLYMARKET_US_GATEWAY_BASE_URL": ("https://gateway.polymarket.us",),
     "POLYMARKET_US_API_BASE_URL": ("https://api.polymarket.us",),
+    "JUPITER_API_BASE_URL": ("https://api.jup.ag/prediction/v1",),
     "TAVILY_API_BASE_URL": ("https://api.tavily.com",),
     "TWITTERAPI_BASE_URL": ("https://api.twitterapi.io",),
 }
@@ -48,6 +50,7 @@ class Environment:
     data_url: str
     us_gateway_url: str
     us_api_url: str
+    jupiter_url: str
     tavily_url: str
     posts_url: str
     provider: Provider | None = None
@@ -57,6 +60,7 @@ class Environment:
     model_key: str = field(default="", repr=False)
     tavily_key: str | None = field(default=None, repr=False)
     posts_key: str | None = field(default=None, repr=False)
+    jupiter_key: str | None = field(default=None, repr=False)
     decision_prompt: Path | None = None
     memory_scope: str = ""
     assigned_markets: str = ""
@@ -91,9 +95,17 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")
     if "ODDSMITH_DATABASE_URL" in variables:
         raise InputError("ODDSMITH_DATABASE_URL is set, but this release keeps its ledger in SQLite only; unset it")
-    for name in ("LLM_API_KEY", "TAVILY_API_KEY", "TWITTERAPI_KEY", "KALSHI_API_KEY_ID", "POLYMARKET_KEY_ID"):
+    for name in (
+        "LLM_API_KEY",
+        "TAVILY_API_KEY",
+        "TWITTERAPI_KEY",
+        "KALSHI_API_KEY_ID",
+        "POLYMARKET_KEY_ID",
+        "JUPITER_API_KEY",
+    ):
         if not ((key := variables.get(name, "")).isascii() and key.isprintable()):
             raise InputError(f"{name} holds a character that no key has; copy it again, without quotation marks")
+    _check_node(variables)
     prompt = variables.get("ODDSMITH_DECISION_PROMPT_PATH")
     url = partial(_official_url, variables=variables)
     return Environment(
@@ -103,6 +115,7 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         data_url=url("POLYMARKET_DATA_API_BASE_URL"),
         us_gateway_url=url("POLYMARKET_US_GATEWAY_BASE_URL"),
         us_api_url=url("POLYMARKET_US_API_BASE_URL"),
+        jupiter_url=url("JUPITER_API_BASE_URL"),
         tavily_url=url("TAVILY_API_BASE_URL"),
         posts_url=url("TWITTERAPI_BASE_URL"),
         provider=_provider(variables),
@@ -112,6 +125,7 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         model_key=variables.get("LLM_API_KEY", ""),
         tavily_key=variables.get("TAVILY_API_KEY"),
         posts_key=variables.get("TWITTERAPI_KEY"),
+        jupiter_key=variables.get("JUPITER_API_KEY"),
         decision_prompt=Path(prompt).expanduser() if prompt else None,
         memory_scope=variables.get("AGENT_MEMORY_SCOPE", ""),
         assigned_markets=variables.get("ASSIGNED_MARKETS", ""),
@@ -132,6 +146,16 @@ def _provider(variables: Mapping[str, str]) -> Provider | None:
     if "LLM_BASE_URL" in variables and _host(variables["LLM_BASE_URL"]) is None:
         raise InputError("LLM_BASE_URL must be a plain http or https address, such as http://127.0.0.1:8080/v1")
     return cast(Provider, provider)
+
+
+def _check_node(variables: Mapping[str, str]) -> None:
+    """Providers put a key in the path or the query, so the address is never repeated."""
+    if url := variables.get("SOLANA_RPC_URL"):
+        host = _host(url.partition("?")[0]) if url.isprintable() and not set(url) & set("# ") else None
+        if host not in _LOOPBACK and not (host and url.startswith("https://")):
+            raise InputError("SOLANA_RPC_URL must be an https address with no user name, or be on loopback")
+        if SIMULATED in variables and host not in _LOOPBACK:
+            raise InputError(f"{SIMULATED} is set, but SOLANA_RPC_URL is not the sandbox's; unset one of them")
 
 
 def _official_url(name: str, variables: Mapping[str, str]) -> str:

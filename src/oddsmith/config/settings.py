@@ -12,6 +12,7 @@ from oddsmith.config.playbooks import ANALYST
 from oddsmith.decide.rules import (
     ACCOUNT_LIMITS,
     MOST_DOLLARS,
+    VENUE_LIMITS,
     Count,
     CurveRules,
     Fixed,
@@ -53,6 +54,8 @@ class FundSettings(Rules, frozen=True, kw_only=True):
             self._between(1, 15, "rest_minutes")
         if not self.account and (self.rest_minutes or self.manage_positions):
             raise ValueError("rest_minutes and manage_positions are only for a fund with an account")
+        if self.account == "jupiter" and self.rest_minutes:
+            raise ValueError("rest_minutes is not for Jupiter, which has no way to cancel an order")
         if self.account and self.venues != (self.account,):
             raise ValueError(f"an account trades only on its own venue; leave out venues, or give [{self.account!r}]")
         if not self.venues or set(self.venues) - set(VENUES):
@@ -79,6 +82,15 @@ class PolymarketUsSettings(Rules, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self._between(0, Decimal("0.12"), "fee_rate")
+
+
+class JupiterSettings(Rules, frozen=True, kw_only=True):
+    fee_rate: Decimal = Decimal("0.10")  # what real orders were quoted; some fills paid more
+    requests_per_minute: Annotated[int, Meta(ge=20, le=100_000)] | None = None  # a paid plan's; else 60, or 30 keyless
+    catalog_pages: Annotated[int, Meta(ge=1, le=5000)] = 10
+
+    def __post_init__(self) -> None:
+        self._between(Decimal("0.10"), 1, "fee_rate")
 
 
 class SkillSettings(Rules, frozen=True, kw_only=True):
@@ -119,6 +131,7 @@ class Settings(Rules, frozen=True, kw_only=True):
     standing: StandingRules = StandingRules()
     curve: CurveRules = CurveRules()
     polymarket_us: PolymarketUsSettings = PolymarketUsSettings()
+    jupiter: JupiterSettings = JupiterSettings()
     skills: SkillSettings = SkillSettings()
     review: ReviewSettings = ReviewSettings()
     reports: ReportSettings = ReportSettings()
@@ -157,7 +170,8 @@ def _fund(name: str, table: object, path: Path | str) -> FundSettings:
     if isinstance(table, dict) and table.get("account"):
         if "bankroll" in table:
             raise InputError(f"{path}: funds.{name}.bankroll: an account's money is whatever its venue reports")
-        limits = ACCOUNT_LIMITS | given if isinstance(given := table.get("limits", {}), dict) else given
+        defaults = ACCOUNT_LIMITS | VENUE_LIMITS.get(str(table["account"]), {})
+        limits = defaults | given if isinstance(given := table.get("limits", {}), dict) else given
         table = {"venues": [table["account"]], "playbooks": [ANALYST, MANUAL]} | table | {"limits": limits}
     # A listed `control` that names no playbooks must not turn into a second research fund.
     elif isinstance(table, dict) and (default := _default_funds().get(name)):

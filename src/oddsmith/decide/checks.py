@@ -41,7 +41,7 @@ def terms_to_buy(prospect: Prospect, situation: Situation) -> tuple[Terms, Touch
     terms = buying_stopped(market, situation) or terms_to_sell(prospect, situation)
     if isinstance(terms, Refusal):
         return terms
-    age = (now - terms.read_at).total_seconds()
+    age = (now - (terms.read_at or now)).total_seconds()
     if age > limits.terms_seconds:
         return Refusal(
             market, Reason.STALE_BOOK, f"its fees were read {age:.0f} s ago; the limit is {limits.terms_seconds:g}"
@@ -143,7 +143,9 @@ def _check_buy(intent: Intent, situation: Situation) -> Refusal | None:
         backers = (each.forecast for each in prospect.opinions if each.forecast.version in intent.backing.shares)
         if all(moved_against(forecast, side, touch, situation.limits) for forecast in backers):
             return Refusal(market, Reason.STALE_FORECAST, "its forecast went stale before the order could be sent")
-    if terms.fees.most_cost(intent.contracts, intent.limit) > intent.reserve:
+    if terms.yes_only and side is Side.NO:
+        return Refusal(market, Reason.UNTRADABLE, "the venue sells only its YES; its NO is the other outcome's market")
+    if not terms.fees.least_deposit and terms.fees.most_cost(intent.contracts, intent.limit) > intent.reserve:
         return Refusal(market, Reason.FEES_CHANGING, "its fees rose after the order was sized")
     grid, asks = grid_for(side, terms), prospect.available.asks(side)
     offered = depth(level for level in asks if level.price <= intent.limit)
@@ -164,7 +166,8 @@ def _check_sale(intent: Intent, situation: Situation) -> Refusal | None:
         return Refusal(
             market, Reason.NOTHING_HELD, f"fewer than {plain(intent.contracts)} {intent.side.upper()} are held"
         )
-    if not bids or bids[0].price < intent.limit:
+    wanted = depth(level for level in bids if level.price >= intent.limit)
+    if not wanted or (terms.fees.least_deposit and wanted < intent.contracts):
         return Refusal(market, Reason.NO_BID, f"the bid of {plain(intent.limit)} is gone")
     return _off_grid(intent, terms)
 

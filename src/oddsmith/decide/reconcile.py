@@ -10,11 +10,12 @@ from decimal import Decimal
 
 from oddsmith.decide import prices
 from oddsmith.decide.checks import held_by_hand, other_side_held, terms_to_sell
+from oddsmith.decide.deposits import deposit_for
 from oddsmith.decide.situation import Prospect, Situation
-from oddsmith.domain.books import walk
+from oddsmith.domain.books import depth, walk
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import Terms
-from oddsmith.domain.money import ONE, ZERO, dollars, plain, round_down
+from oddsmith.domain.money import CENT, ONE, ZERO, dollars, plain, round_down
 from oddsmith.domain.orders import Intent, Purpose, Target
 from oddsmith.domain.positions import Position
 from oddsmith.domain.refusals import Reason, Refusal
@@ -62,6 +63,8 @@ def _buy(target: Target, budget: Decimal, prospect: Prospect, terms: Terms, situ
     asks = [level for level in reachable if level.price <= highest]
     if not asks:
         return Refusal(target.market, Reason.NO_DEPTH, f"nothing is offered at or under {plain(highest)}")
+    if terms.fees.least_deposit:
+        return deposit_for(target, budget, asks, terms)
     if rests_until := situation.rests_until(prospect.market):
         asks = prices.with_room_to_rest(asks)
     contracts, fewest = prices.most_contracts(asks, budget, terms), prices.fewest_contracts(asks[0].price, terms)
@@ -90,4 +93,7 @@ def _sell(target: Target, held: Position, sellable: Decimal, prospect: Prospect,
         if contracts < terms.min_contracts:
             detail = f"the trim is {plain(contracts)} contracts; the smallest order is {plain(terms.min_contracts)}"
             return Refusal(target.market, Reason.BELOW_MINIMUM, detail)
+    if terms.fees.least_deposit:  # the venue would sell the rest under the limit
+        wanted = depth(level for level in bids if level.price >= limit)
+        contracts = contracts if wanted >= contracts else max(CENT, round_down(wanted, CENT))
     return Intent(target.market, target.side, Action.SELL, min(contracts, sellable), limit, target.purpose)

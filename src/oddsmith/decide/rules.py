@@ -106,6 +106,8 @@ ACCOUNT_LIMITS = {
     "drawdown": Decimal("0.20"),
     "duplicate_minutes": 30.0,
 }
+# Jupiter cannot enforce a limit price, and a transaction there can take a minute and a half to expire.
+VENUE_LIMITS = {"jupiter": {"order_dollars": Decimal(5), "exposure_dollars": Decimal(50), "lag_seconds": 90.0}}
 
 
 class Fixed(Rules, frozen=True, kw_only=True):

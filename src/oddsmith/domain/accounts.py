@@ -9,8 +9,9 @@ from msgspec import Struct
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import MICRO, ZERO, require_between, total
 
-AccountVenue = Literal["kalshi", "polymarket-us"]
+AccountVenue = Literal["kalshi", "polymarket-us", "jupiter"]
 MOST = 10**12
+SWAP_TOLERANCE = Decimal("0.003")  # the most that swapping one dollar coin for another may lose or gain
 
 
 class Binding(Struct, frozen=True):
@@ -103,14 +104,19 @@ class Statement(Struct, frozen=True, kw_only=True):
     payouts: list[Payout]
     transfers: list[Transfer]
     current_to: datetime | None = None  # where the venue says how far its records reach
+    # On a chain
+    absent: dict[str, str] | None = None  # our orders that provably never were, with the proof; waiting proves nothing
+    claimable: list[tuple[str, Side]] = []
+    paired: Decimal = ZERO  # YES and NO held in one market: worth $1 a pair, but not to be spent
+    slack: Decimal = ZERO  # what swapping one dollar coin for another may lately have made or lost
 
     def __post_init__(self) -> None:
-        for amount in (*self.shards.values(), self.value):
+        for amount in (*self.shards.values(), self.value, self.paired):
             require_between("a balance", amount, -MOST, MOST)
 
     @property
     def cash(self) -> Decimal:
-        return total(self.shards.values())
+        return total(self.shards.values()) + self.paired
 
 
 class RecentOrder(Struct, frozen=True):

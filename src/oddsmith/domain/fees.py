@@ -27,6 +27,8 @@ class Fees(Struct, frozen=True):
     rounding: Literal["up", "down", "nearest"] = "up"
     # Where set, each fill's cash flow is rounded down to this unit, and the order gets whole units of that back.
     cash_unit: Decimal = ZERO
+    # Where set, a buy is a deposit of at least this, fees included, and the venue does not enforce a limit price.
+    least_deposit: Decimal = ZERO
 
     def __post_init__(self) -> None:
         require_between("the fee rate", self.taker_rate, 0, 1)
@@ -64,11 +66,12 @@ class Fees(Struct, frozen=True):
         Price plus fee rises with price, so the limit is the worst case. Rounding is allowed for once an order,
         not once a contract.
         """
-        return round_up(contracts * (limit + self.per_contract(limit)), MICRO) + self.rounding_allowance
+        most = round_up(contracts * (limit + self.per_contract(limit)), MICRO) + self.rounding_allowance
+        return max(most, self.least_deposit)
 
     def affordable(self, budget: Decimal, limit: Decimal) -> Decimal:
         """The most whole contracts whose `most_cost` fits the budget."""
-        spendable = round_down(budget - self.rounding_allowance, MICRO)
+        spendable = round_down(budget - self.rounding_allowance, MICRO) if budget >= self.least_deposit else ZERO
         return max(ZERO, round_down(spendable / (limit + self.per_contract(limit)), ONE))
 
     @property

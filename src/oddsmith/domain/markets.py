@@ -71,11 +71,12 @@ class Terms(Struct, frozen=True):
 
     grid: Grid
     fees: Fees
-    read_at: datetime
+    read_at: datetime | None  # None where the fees are a setting, and so cannot go stale
     min_contracts: Decimal = ONE
     min_value: Decimal = ZERO
     fees_change_at: datetime | None = None
     doubt: str = ""  # why it is not known whether the fees are about to change
+    yes_only: bool = False  # its NO is another market's YES
 
 
 class Market(Struct, frozen=True, kw_only=True):

@@ -70,6 +70,15 @@ class OrderEvent(Struct, frozen=True, omit_defaults=True, tag_field="event", tag
     order: str
 
 
+class Signed(OrderEvent, frozen=True):
+    """A transaction, recorded before it is sent. These bytes may be sent again, and no others for this order."""
+
+    venue_id: str
+    signature: str
+    transaction: str  # base64
+    last_valid_height: int  # once the chain is past this block, it cannot land
+
+
 class Accepted(OrderEvent, frozen=True):
     venue_id: str | None = None
     resting: bool = False  # it has been read back from the book, as it was ordered
@@ -95,4 +104,4 @@ class Unknown(OrderEvent, frozen=True):
     detail: str
 
 
-Event = Accepted | Fill | Ended | Unknown
+Event = Signed | Accepted | Fill | Ended | Unknown

@@ -7,15 +7,16 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oddsmith.domain.accounts import Holding
+from oddsmith.domain.accounts import SWAP_TOLERANCE, Holding
 from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action
 from oddsmith.domain.money import MICRO, ONE, ZERO, added, round_down, split, total
-from oddsmith.domain.orders import Accepted, Backing, Ended, Event, Fill, Intent, Unknown
+from oddsmith.domain.orders import Accepted, Backing, Ended, Event, Fill, Intent, Signed, Unknown
 from oddsmith.domain.positions import Mark, Position
 
 SPENDING_WINDOW = timedelta(hours=1)
 HAND = Backing({"(by hand)": ONE})
+_AVERAGING = Decimal("0.00001")  # a chain's average prices are truncated: 0.89 can be given as 0.889999
 
 
 class OpenOrder(Struct, frozen=True):
@@ -27,6 +28,18 @@ class OpenOrder(Struct, frozen=True):
     resting: bool = False
     unknown: str = ""  # why
     breached: bool = False  # it filled beyond its size or its limit
+    signed: Signed | None = None
+
+    def is_beyond(self, fill: Fill) -> bool:
+        """A signed buy is a deposit: it bounds the cost, and the count is the venue's choice."""
+        buying = self.intent.action is Action.BUY
+        worse = fill.price - self.intent.limit if buying else self.intent.limit - fill.price
+        if self.signed and buying:
+            return (
+                worse > _AVERAGING
+                or fill.contracts * fill.price + fill.fee > self.reserved + self.intent.reserve * SWAP_TOLERANCE
+            )
+        return worse > (_AVERAGING if self.signed else 0) or self.filled + fill.contracts > self.intent.contracts
 
 
 class Basket(Struct, frozen=True):
@@ -79,6 +92,8 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     def after(self, event: Event, at: datetime) -> "Portfolio":
         order = self.orders[event.order]
         match event:
+            case Signed():
+                return self._with_order(event.order, replace(order, venue_id=event.venue_id, signed=event))
             case Accepted():
                 order = replace(order, venue_id=event.venue_id or order.venue_id, resting=event.resting)
                 return self._with_order(event.order, replace(order, unknown="") if event.resting else order)
@@ -204,9 +219,8 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         intent, buying = order.intent, order.intent.action is Action.BUY
         price, filled = fill.price if buying else ONE - fill.price, order.filled + fill.contracts
         paid = fill.contracts * fill.price * (1 if buying else -1) + fill.fee
-        beyond = filled > intent.contracts or (fill.price > intent.limit if buying else fill.price < intent.limit)
         reserved = max(ZERO, order.reserved - paid) if buying else ZERO
-        order = replace(order, reserved=reserved, filled=filled, breached=order.breached or beyond)
+        order = replace(order, reserved=reserved, filled=filled, breached=order.breached or order.is_beyond(fill))
         portfolio = self._with_order(fill.order, order)
         portfolio = portfolio.traded(
             intent.market, intent.exposure, fill.contracts, price, fill.fee, intent.backing, at

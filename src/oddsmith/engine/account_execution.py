@@ -22,6 +22,7 @@ from oddsmith.engine.mirror import mirror_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import BasketClosed, BasketOpened, Reported
 from oddsmith.ledger.views import FUNDS, MARKETS
+from oddsmith.venues.account import SigningTrader
 from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.transport import ServiceError
 
@@ -60,6 +61,7 @@ class AccountExecution(Execution):
         if self._fund.mode == "observe":
             await super().begin()
         if await self.reconcile() and self._account.trader and mending:
+            await self._claim()
             for key in self._portfolio().baskets:
                 await self._mend(key)
         self._mirror.disturbed = False  # sizing starts from here
@@ -146,6 +148,19 @@ class AccountExecution(Execution):
                 intent.market, Reason.PREVIEW, f"the venue expects a fee of {dollars(fee)} on {dollars(worth)}"
             )
         return None
+
+    async def _claim(self) -> None:
+        """Each is tried once a cycle. Like a fill, it is booked from the venue's records."""
+        trader, mirror = self._account.trader, self._mirror
+        due = [each for each in mirror.statement.claimable if each not in mirror.claimed] if mirror.statement else []
+        if due and isinstance(trader, SigningTrader):
+            mirror.claimed.update(due)
+            for market, side in due:
+                try:
+                    await trader.claim(market, side)
+                except ServiceError as error:
+                    self.refuse([Refusal(market, Reason.NOT_FILLED, f"its payout was not claimed: {error}")])
+            await self.reconcile()
 
     async def _mend(self, key: str) -> None:
         for _ in range(2 * len(self._portfolio().baskets[key].held) + 2):

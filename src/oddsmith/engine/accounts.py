@@ -28,6 +28,7 @@ class Account:
     binding: Binding
     reader: AccountReader
     trader: Trader | None  # only when live, so that an observer has nothing to write with
+    address: str = ""  # of a wallet
 
 
 def connect(runtime: Runtime, fund: Fund, *, rebinding: bool = False) -> Account:
@@ -75,6 +76,8 @@ def _account(runtime: Runtime, fund: Fund) -> Account:
     where, venue, live = runtime.environment, fund.settings.account or "", fund.mode == "live"
     if missing := [name for name in KEY_VARIABLES[venue] if name not in where.keys]:
         raise InputError(f"the fund {fund.name} mirrors a {venue} account, which needs {' and '.join(missing)}")
+    if venue == "jupiter":
+        return _wallet(runtime, live=live)
     key_id, secret = (where.keys[name] for name in KEY_VARIABLES[venue])
     client, clock = runtime.client, runtime.clock
     if venue == "kalshi":
@@ -86,6 +89,22 @@ def _account(runtime: Runtime, fund: Fund) -> Account:
         reader = PolymarketUsAccount(url, where.us_gateway_url, sign, client, clock)
         trader = PolymarketUsTrader(url, sign, client, clock)
     return Account(Binding(venue, _host(url), _fingerprint(key_id)), reader, trader if live else None)
+
+
+def _wallet(runtime: Runtime, *, live: bool) -> Account:
+    try:
+        from oddsmith.venues.jupiter.account import JupiterAccount
+        from oddsmith.venues.jupiter.rpc import Node
+        from oddsmith.venues.jupiter.trader import JupiterTrader
+        from oddsmith.venues.jupiter.wallet import keypair
+    except ImportError as error:
+        raise InputError(f"a Jupiter account needs {error.name}: pip install 'oddsmith[jupiter]'") from None
+    phrase, url = (runtime.environment.keys[name] for name in KEY_VARIABLES["jupiter"])
+    key, api = keypair(phrase), runtime.jupiter
+    node, address = Node(url, key.pubkey(), runtime.client, runtime.clock), str(key.pubkey())
+    reader = JupiterAccount(api, node, key.pubkey())
+    binding = Binding("jupiter", _host(api.base_url), _fingerprint(address))
+    return Account(binding, reader, JupiterTrader(api, node, reader, key) if live else None, address)
 
 
 def _pem(secret: str) -> str:

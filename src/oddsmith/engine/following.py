@@ -8,6 +8,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Followed
 from oddsmith.ledger.store import Writing
 from oddsmith.ledger.views import MARKETS, MarketRecord
+from oddsmith.venues.protocol import behind
 
 
 def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peers: Iterable[MarketRecord] = ()) -> None:
@@ -22,6 +23,7 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
         links = {other.event for other in others if likeness(outline, other)}
         if outline.market in twins:
             links.add(twins[outline.market].event)
+        links.update(_relayed(writing, outline))
         if outline.underlying and settles_at:
             links.add(f"{outline.underlying} {settles_at.date()}")
         known = writing.find(MARKETS, outline.market)
@@ -31,6 +33,13 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
         )
         if known is None or (known.followed.links, known.followed.settles_at) != (followed.links, settles_at):
             writing.append(followed)
+
+
+def _relayed(writing: Writing, outline: Outline) -> set[str]:
+    """A Jupiter market is a Polymarket one by another door, whatever either calls it."""
+    market, event = behind(outline.market), behind(outline.event)
+    known = writing.find(MARKETS, market) if market else None
+    return set(filter(None, (event, known and known.followed.event)))
 
 
 def _outline(followed: Followed) -> Outline:

@@ -13,9 +13,10 @@ from oddsmith.brokers import recovery
 from oddsmith.catalog.twins import Outline
 from oddsmith.decide.checks import unresolved
 from oddsmith.domain.accounts import Payout, Statement, VenueFill, VenueOrder
+from oddsmith.domain.books import Side
 from oddsmith.domain.markets import Market
-from oddsmith.domain.money import CENT, dollars, total
-from oddsmith.domain.orders import Event, Fill
+from oddsmith.domain.money import CENT, dollars, plain, total
+from oddsmith.domain.orders import Event, Fill, Intent
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.accounts import Account, connect
@@ -24,9 +25,10 @@ from oddsmith.engine.following import follow
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
-from oddsmith.ledger.entries import Adopted, Bound, Claimed, Reconciled, Traded, Transferred
+from oddsmith.ledger.entries import Adopted, Bound, Claimed, Halted, Reconciled, Traded, Transferred
 from oddsmith.ledger.store import Writing
 from oddsmith.ledger.views import FUNDS, MARKETS, SEEN
+from oddsmith.venues.account import SigningTrader
 from oddsmith.venues.transport import ServiceError
 
 _PAUSES = (0.15, 0.35, 0.25, 0.75, 1.5, 3, 5, 8, 13)  # the last repeats
@@ -46,6 +48,7 @@ class Mirror:
     foreign: list[VenueOrder] = field(default_factory=list)  # every open order seen that is not ours
     disturbed: bool = False  # by anything but our own orders
     fills: list[Fill] = field(default_factory=list)
+    claimed: set[tuple[str, Side]] = field(default_factory=set)  # or tried
     _gap: tuple[recovery.Gap, datetime] | None = None  # and since when it has been just that
 
     async def reconcile(self) -> Refusal | None:
@@ -64,6 +67,7 @@ class Mirror:
                 break
             self.runtime.progress(f"Waiting for {venue}'s records to agree")
             await asyncio.sleep(pause)
+            await self._push()
         return self.problem
 
     async def resolve(self, key: str, filled: Decimal, price: Decimal | None, fee: Decimal | None) -> bool:
@@ -129,6 +133,15 @@ class Mirror:
         return any(
             each.breached or (each.unknown and (each.intent.rests_until or each.at) < long_ago) for each in orders
         )
+
+    async def _push(self) -> None:
+        """Send again the very bytes of an order that is in doubt, since a chain takes them only once."""
+        if isinstance(trader := self.account.trader, SigningTrader):
+            with self.runtime.ledger.read() as reading:
+                portfolio = reading.get(FUNDS, self.fund.id).portfolio
+            for order in portfolio.orders.values():
+                if order.signed:
+                    await trader.follow(order.signed, resend=not (portfolio.halted and order.intent.reserve))
 
     async def _read(self) -> Statement:
         with self.runtime.ledger.read() as reading:
@@ -201,7 +214,10 @@ class Mirror:
                 writing.append(Claimed(fund, found.market, held.contracts, found.proceeds))
         else:
             report(writing, fund, found)
-            self.fills += [found] if isinstance(found, Fill) else []
+            if isinstance(found, Fill):
+                self.fills.append(found)
+                if (order := portfolio.orders[found.order]).signed and order.is_beyond(found):
+                    writing.append(Halted(fund, _breach(found, order.intent)))
 
     def _conclude(self, writing: Writing, statement: Statement) -> Refusal | None:
         portfolio = self._portfolio(writing)
@@ -210,7 +226,7 @@ class Mirror:
         lasted = self._has_lasted(gap, writing.now, self._lag)
         if doubt := unresolved(portfolio):
             return doubt
-        dust = abs(gap.cash) < CENT
+        dust = abs(gap.cash) < CENT + statement.slack
         explained = not gap.holdings and (dust or gap.cash == total(each.amount for each in statement.transfers))
         if not (explained or lasted):
             markets = f" and in {', '.join(gap.holdings)}" if gap.holdings else ""
@@ -267,6 +283,13 @@ class Mirror:
 
     def _portfolio(self, writing: Writing) -> Portfolio:
         return writing.get(FUNDS, self.fund.id).portfolio
+
+
+def _breach(fill: Fill, intent: Intent) -> str:
+    return (
+        f"the venue filled {plain(fill.contracts)} {intent.side.upper()} in {intent.market} at {plain(fill.price)}, "
+        f"beyond an order to {intent.action} {plain(intent.contracts)} at {plain(intent.limit)}; it enforces no limit"
+    )
 
 
 def mirror_of(runtime: Runtime, fund: Fund) -> Mirror:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from oddsmith.ledger.documents import Documents
     from oddsmith.ledger.store import Ledger
     from oddsmith.venues.hub import Venues
+    from oddsmith.venues.transport import Service
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class Runtime:
         return self.clock.run(closing())
 
     async def disconnect(self) -> None:
-        for name in ("client", "pages", "venues", "accounts", "mirrors"):
+        for name in ("client", "pages", "jupiter", "venues", "accounts", "mirrors"):
             self.__dict__.pop(name, None)
         await self._open.aclose()
 
@@ -113,8 +114,16 @@ class Runtime:
         return self.client if self.transport else self._closed_later(public_client())
 
     @cached_property
+    def jupiter(self) -> "Service":
+        from oddsmith.venues.jupiter.reader import service
+
+        where, per_minute = self.environment, self.settings.jupiter.requests_per_minute
+        return service(where.jupiter_url, where.jupiter_key, per_minute, self.client, self.clock)
+
+    @cached_property
     def venues(self) -> "Venues":
         from oddsmith.venues.hub import Venues
+        from oddsmith.venues.jupiter.reader import JupiterReader
         from oddsmith.venues.kalshi.reader import KalshiReader
         from oddsmith.venues.polymarket.reader import PolymarketReader
         from oddsmith.venues.polymarket_us.reader import PolymarketUsReader
@@ -124,7 +133,9 @@ class Runtime:
         polymarket = PolymarketReader(where.gamma_url, where.clob_url, where.data_url, self.client, self.clock)
         fee_rate = self.settings.polymarket_us.fee_rate
         us = PolymarketUsReader(where.us_gateway_url, self.client, self.clock, fee_rate=fee_rate)
-        return Venues((kalshi, polymarket, us), self.clock)
+        chosen = self.settings.jupiter
+        jupiter = JupiterReader(self.jupiter, fee_rate=chosen.fee_rate, catalog_pages=chosen.catalog_pages)
+        return Venues((kalshi, polymarket, us, jupiter), self.clock)
 
     @cached_property
     def accounts(self) -> "dict[str, Account]":

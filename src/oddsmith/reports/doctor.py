@@ -23,7 +23,12 @@ from oddsmith.venues.transport import ServiceError
 
 _MOST_SKEW = 5  # seconds; Kalshi is known to accept this much
 # What a venue's smallest order costs at its lowest price, and at even odds.
-_SMALLEST_ORDERS = {"kalshi": ("0.01", "0.52"), "polymarket": ("1", "2.56"), "polymarket-us": ("0.02", "0.53")}
+_SMALLEST_ORDERS = {
+    "kalshi": ("0.01", "0.52"),
+    "polymarket": ("1", "2.56"),
+    "polymarket-us": ("0.02", "0.53"),
+    "jupiter": ("5", "5"),
+}
 
 
 class Check(Struct, frozen=True):
@@ -46,7 +51,11 @@ async def examine(runtime: Runtime, name: str | None, venue: str | None) -> list
     funds = [fund for record in records.values() if (fund := describe(runtime, record, venue)).venues]
     funds = [fund for fund in funds if fund.mode == "paper" or fund.name in runtime.settings.funds]
     for each in sorted({each for fund in funds for each in fund.venues}):
-        checks.append(await _venue(runtime, each, signs=any(fund.settings.account == each for fund in funds)))
+        checks.append(
+            await _venue(
+                runtime, each, signs=each != "jupiter" and any(fund.settings.account == each for fund in funds)
+            )
+        )
     for fund in funds:
         record = records[fund.id]
         checks += [
@@ -84,15 +93,24 @@ async def _venue(runtime: Runtime, venue: str, *, signs: bool) -> Check:
 async def _account(runtime: Runtime, fund: Fund, record: FundRecord) -> AsyncIterator[Check]:
     portfolio, variables = record.portfolio, " and ".join(KEY_VARIABLES[fund.venues[0]])
     try:
-        reader = connect(runtime, fund).reader
+        account = connect(runtime, fund)
+        if account.address:
+            yield Check(f"{fund.id}: wallet", "ok", f"{account.address}; check that this is the one you mean to use")
+        reader = account.reader
         statement = await reader.statement(runtime.clock.now(), {})
     except OddsmithError as error:
         refused = isinstance(error, ServiceError) and error.status in (401, 403)
         remedy = f"Check the clock, and that {variables} are one pair, made on this host and not revoked"
+        if fund.settings.account == "jupiter":
+            remedy = "Check JUPITER_API_KEY, and that Jupiter serves your region"
         yield Check(f"{fund.id}: key", "failure", str(error), remedy if refused else "")
         return
     mode = "orders will be sent" if fund.mode == "live" else "it only observes until TRADING_MODE=live"
-    yield Check(f"{fund.id}: key", "ok", f"the venue accepts it; {mode}")
+    yield Check(
+        f"{fund.id}: key",
+        "ok",
+        f"{'the venue and the Solana node answer' if account.address else 'the venue accepts it'}; {mode}",
+    )
     try:
         for problem in await reader.trading_problems():
             yield Check(f"{fund.id}: rights", "failure" if fund.mode == "live" else "warning", problem)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from email.utils import format_datetime
+from functools import cache
 from random import Random
 
 from starlette.applications import Starlette
@@ -16,6 +17,8 @@ from oddsmith.clock import Clock
 from oddsmith.config.settings import Fault
 from oddsmith.sandbox import keys, news, providers
 from oddsmith.sandbox.exchange import Exchange
+from oddsmith.sandbox.jupiter import Jupiter, gateway
+from oddsmith.sandbox.jupiter_exchange import JupiterExchange
 from oddsmith.sandbox.kalshi import Kalshi
 from oddsmith.sandbox.kalshi_orders import KalshiOrders
 from oddsmith.sandbox.kalshi_portfolio import KalshiPortfolio
@@ -30,12 +33,18 @@ _FLAKY_SHARE = 0.2
 
 
 def application(
-    world: World, clock: Clock, faults: Mapping[str, Fault], exchanges: Mapping[str, Exchange] | None = None
+    world: World,
+    clock: Clock,
+    faults: Mapping[str, Fault],
+    exchanges: Mapping[str, Exchange | JupiterExchange] | None = None,
 ) -> Starlette:
     """A venue that `exchanges` leaves out gets a fresh account."""
+    given = exchanges or {}
     kalshi, us = (
-        (exchanges or {}).get(venue) or Exchange(world, clock, venue) for venue in ("kalshi", "polymarket-us")
+        each if isinstance(each := given.get(venue), Exchange) else Exchange(world, clock, venue)
+        for venue in ("kalshi", "polymarket-us")
     )
+    wallet = kept if isinstance(kept := given.get("jupiter"), JupiterExchange) else JupiterExchange(world, clock)
 
     def mount(path: str, venue: str, routes: Sequence[BaseRoute]) -> Mount:
         return Mount(path, _faulty(Router(routes), faults.get(venue), world.seed))
@@ -51,10 +60,13 @@ def application(
         *PolymarketUSPortfolio(us).routes(),
         *PolymarketUSOrders(us).routes(),
     ]
+    jupiter = Router(Jupiter(wallet, malformed="jupiter" in malformed).routes(), default=_wallet_routes(wallet))
     routes = [
         mount("/trade-api/v2", "kalshi", kalshi_routes),
         mount("/polymarket", "polymarket", Polymarket(world, clock, malformed="polymarket" in malformed).routes()),
         mount("/polymarket-us", "polymarket-us", us_routes),
+        Mount("/jupiter", _faulty(gateway(jupiter, clock), faults.get("jupiter"), world.seed)),
+        Mount("/solana", _wallet_routes(wallet)),
         *providers.routes(world, clock),
         *news.routes(world, clock),
     ]
@@ -75,6 +87,10 @@ def variables(origin: str) -> dict[str, str]:
         "KALSHI_PRIVATE_KEY": keys.PEM,
         "POLYMARKET_KEY_ID": keys.KEY_ID,
         "POLYMARKET_SECRET_KEY": keys.SECRET,
+        "JUPITER_API_BASE_URL": f"{origin}/jupiter",
+        "JUPITER_API_KEY": keys.JUPITER_KEY,
+        "SOLANA_RPC_URL": f"{origin}/solana/rpc",
+        "SOLANA_SEED_PHRASE": keys.SEED_PHRASE,
         "TAVILY_API_BASE_URL": f"{origin}/tavily",
         "TAVILY_API_KEY": "tvly-simulated",
         "TWITTERAPI_BASE_URL": f"{origin}/posts",
@@ -82,6 +98,22 @@ def variables(origin: str) -> dict[str, str]:
         "LLM_BASE_URL": f"{origin}/v1",
         "LLM_MODEL": "sim-modest",
     }
+
+
+def _wallet_routes(wallet: JupiterExchange) -> ASGIApp:
+    """Built on first use, since only these need the `jupiter` extra."""
+
+    @cache
+    def router() -> Router:
+        from oddsmith.sandbox.jupiter_account import JupiterAccount
+        from oddsmith.sandbox.solana import Solana
+
+        return Router([*JupiterAccount(wallet).routes(), *Solana(wallet).routes()])
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await router()(scope, receive, send)
+
+    return app
 
 
 def _dated(inner: ASGIApp, /, clock: Clock) -> ASGIApp:

@@ -218,7 +218,7 @@ class Exchange:
         """Replace the world's book until the market closes. NO bids are in NO prices."""
         with self._changing() as now:
             self.state.books[self.contract(market).market(self.venue)] = Depth(
-                _levels(yes_bids), _levels(no_bids), None
+                best_first(yes_bids), best_first(no_bids), None
             )
             self._matcher.make(market, now)
 
@@ -250,7 +250,7 @@ class Exchange:
                 self.on_change(self._matcher.state)
 
 
-def _levels(bids: Bids) -> list[Level]:
+def best_first(bids: Bids) -> list[Level]:
     levels = (each if isinstance(each, Level) else Level(Decimal(each[0]), Decimal(each[1])) for each in bids)
     return sorted((level for level in levels if level.contracts), key=lambda level: -level.price)
 
@@ -262,4 +262,4 @@ def _with_own(levels: list[Level], orders: list[Order], side: BookSide) -> list[
     for order in orders:
         if order.terms.side == side:
             sizes[side_price(side, order.terms.price)] += order.remaining
-    return _levels(sizes.items())
+    return best_first(sizes.items())

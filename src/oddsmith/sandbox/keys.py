@@ -19,6 +19,8 @@ PUBLIC_KEY = PRIVATE_KEY.public_key()
 KEY_ID = "00000000-0000-4000-8000-000000000000"
 PEM = PRIVATE_KEY.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
 SECRET = base64.b64encode(_SEED).decode()
+JUPITER_KEY = "jup_simulated"
+SEED_PHRASE = "ring hamster enrich twenty grape acid assault fire force suspect foil improve"  # public: never fund it
 
 
 def is_signed(key: PublicKey, text: str, signature: str) -> bool:

@@ -160,6 +160,8 @@ class Contract:
         )
 
     def market(self, venue: str) -> str:
+        if venue == "jupiter":
+            return f"jupiter:POLY-{self.number}"
         name = self.ticker if venue == "kalshi" else self.number if venue == "polymarket" else self.slug
         return f"{venue}:{name}"
 
@@ -201,7 +203,8 @@ class World:
         return events[index] if index < len(events) and events[index].opens_at <= now else None
 
     def contract(self, market: str, now: datetime) -> Contract | None:
-        """The contract behind `kalshi:TICKER`, `polymarket:NUMBER` or `polymarket-us:SLUG`."""
+        """The contract behind `kalshi:TICKER`, `polymarket:NUMBER`, `polymarket-us:SLUG` or `jupiter:POLY-NUMBER`."""
+        market = market.replace("jupiter:POLY-", "polymarket:")
         venue, _, name = market.partition(":")
         number = name[:-1] if venue == "polymarket" else "".join(name.split("-")[1 if venue == "kalshi" else 3 :][:1])
         event = self.event(number, now)

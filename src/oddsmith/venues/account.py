@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from oddsmith.domain.accounts import Statement
-from oddsmith.domain.orders import Intent
+from oddsmith.domain.books import Side
+from oddsmith.domain.orders import Intent, Signed
 from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.venues.transport import ServiceError
 
@@ -32,3 +33,17 @@ class Trader(Protocol):
 
     def is_refusal(self, error: ServiceError) -> bool:
         """Whether a failed `place` surely made no order."""
+
+
+@runtime_checkable
+class SigningTrader(Trader, Protocol):
+    """On a chain, an order is a transaction. `place` sends the one that `sign` made for it."""
+
+    async def sign(self, order: str, intent: Intent) -> Signed:
+        """Sends nothing. Raises `ServiceError`, with nothing signed, unless the transaction does just what is asked."""
+
+    async def follow(self, signed: Signed, *, resend: bool) -> None:
+        """Wait a little for it to land and be filled, sending the same bytes again meanwhile if `resend`."""
+
+    async def claim(self, market: str, side: Side) -> None:
+        """Collect a payout that the last statement gave as claimable. The chain pays it only once."""

@@ -13,7 +13,8 @@ from oddsmith.errors import InputError
 if TYPE_CHECKING:
     from oddsmith.venues.transport import Reply
 
-VENUES = ("kalshi", "polymarket", "polymarket-us")
+VENUES = ("kalshi", "polymarket", "polymarket-us", "jupiter")
+JUPITER_CREDIT = "Powered by Jupiter"  # its licence asks for this wherever its data is shown
 
 
 class EventListing(NamedTuple):
@@ -54,6 +55,7 @@ class Page:
     events: list[EventListing] = field(default_factory=list)
     markets: list[Listing] = field(default_factory=list)
     malformed: int = 0
+    left_out: str = ""  # on the last page of a sweep that was cut short
 
 
 class VenueReader(Protocol):
@@ -81,6 +83,12 @@ def tag_list(*tags: str | None) -> str:
     return "".join(f"|{tag.lower()}" for tag in tags if tag) + "|"
 
 
+def behind(name: str) -> str | None:
+    """The Polymarket market or event that a Jupiter one relays."""
+    found = re.fullmatch(r"jupiter:(?P<event>event-)?POLY-(?P<number>\d+)(?:-\d+)?", name)
+    return found and f"polymarket:{found['event'] or ''}{found['number']}"
+
+
 def venue_name(text: str) -> str:
     if text.strip().lower() not in VENUES:
         raise InputError(f"there is no venue {text!r}; there are: {', '.join(VENUES)}")
@@ -93,4 +101,4 @@ def market_id(text: str) -> str:
     if not re.fullmatch(r"[^\s,/]{1,200}", name) or not name.isprintable():
         raise InputError(f"{text!r} is not a market; write it as `oddsmith scan` does, such as kalshi:TICKER")
     venue = venue_name(venue)
-    return f"{venue}:{name.upper() if venue == 'kalshi' else name.lower()}"
+    return f"{venue}:{name.upper() if venue in ('kalshi', 'jupiter') else name.lower()}"

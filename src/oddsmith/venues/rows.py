@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Raw
@@ -17,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_PAGES = 5000
+_FAILURES_IN_A_ROW = 3  # then it is the venue that fails, not a market
 
 
 class Paged(Protocol):
@@ -61,6 +63,29 @@ async def in_batches(
     return {key: value for reply in replies for key, value in reply.items()}
 
 
+async def one_by_one(service: Service, path: str, markets: Iterable[str]) -> dict[str, Reply | Refusal | None]:
+    """A read for each market, in turn, so that none spends its deadline in the queue. None is "not found"."""
+    found: dict[str, Reply | Refusal | None] = {}
+    failures: list[ServiceError] = []  # since the last answer
+    for market in dict.fromkeys(markets):
+        if len(failures) < _FAILURES_IN_A_ROW:
+            try:
+                found[market], failures = await service.find(path.format(quote(name(market), safe=""))), []
+                continue
+            except ServiceError as error:
+                failures.append(error)
+        found[market] = Refusal(market, Reason.VENUE_UNAVAILABLE, str(failures[-1]))
+    venue_failed = failures and (len(failures) == _FAILURES_IN_A_ROW or failures[-1].status is None)
+    if venue_failed and all(isinstance(each, Refusal) for each in found.values()):
+        raise failures[-1]
+    return found
+
+
+def decode_reply(reply: Reply, shape: type[T]) -> T:
+    """A reply about one market is one row: a bad one is that market's fault, not the venue's."""
+    return decode_row(Raw(reply.body), shape)
+
+
 def decode_row(raw: Raw, shape: type[T]) -> T:
     return msgspec.json.decode(raw, type=shape, strict=False)
 
@@ -85,7 +110,9 @@ def _key_shape(field: str) -> Any:
     return msgspec.defstruct("Keyed", [("key", str | int)], rename={"key": field})
 
 
-def converted(market: str, raw: R | None, convert: Callable[[R], T]) -> T | Refusal:
+def converted(market: str, raw: R | Refusal | None, convert: Callable[[R], T]) -> T | Refusal:
+    if isinstance(raw, Refusal):
+        return raw
     if raw is None:
         return Refusal(market, Reason.UNREADABLE, "the venue does not list it")
     try:

@@ -77,6 +77,7 @@ class Service:
         clock: Clock,
         *,
         per_second: float,
+        burst: int | None = None,
         headers: Mapping[str, str] | None = None,
         sign: Callable[[str, str], Mapping[str, str]] = lambda method, path: {},
         throttle_pause: float = 0,
@@ -86,7 +87,7 @@ class Service:
         self.base_url = base_url.rstrip("/")
         self.clock = clock
         self._client = client
-        self._limiter = AsyncLimiter(per_second, 1)
+        self._limiter = AsyncLimiter(burst, burst / per_second) if burst else AsyncLimiter(per_second, 1)
         self._headers = headers or {}
         self._sign = sign
         self._throttle_pause = throttle_pause

@@ -1,0 +1,152 @@
+"""From a wallet's history and positions to the engine's fills, holdings and payouts. Pure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from oddsmith.domain.accounts import Holding, Payout, VenueFill, VenueOrder
+from oddsmith.domain.books import Side
+from oddsmith.domain.money import CENT, ZERO, total
+from oddsmith.venues.jupiter import wire
+from oddsmith.venues.jupiter.wire import units
+
+_QUIET = timedelta(minutes=1)  # after the keeper's last word, an order is over even if no row says so
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The history of one order, oldest first."""
+
+    rows: list[wire.Happening]
+
+    def is_over(self, now: datetime, *, listed: bool) -> bool:
+        """`listed` is whether the venue has it among the open orders."""
+        answered = self._of("order_filled") or self._of("order_failed")
+        return bool(self._of("order_closed") or (answered and not listed and now - moment(self.rows[-1]) >= _QUIET))
+
+    @property
+    def contracts(self) -> Decimal:
+        """As ordered, or zero if that was too long ago to be here."""
+        return max((units(row.contracts_micro) for row in self._of("order_created")), default=ZERO)
+
+    def fills(self) -> list[VenueFill]:
+        """Nobody has seen whether several rows are parts or running totals. They are parts if that is possible."""
+        fills = [_fill(row) for row in self._of("order_filled")]
+        first = self.rows[0]
+        if first.is_buy:
+            refund = max((units(row.transfer_amount_token) for row in self._of("order_closed")), default=ZERO)
+            most = units(first.deposit_amount_usd) - refund
+            used = total(each.contracts * first.side.of(each.yes_price) for each in fills)
+        else:
+            most, used = self.contracts, total(each.contracts for each in fills)
+        return fills[-1:] if self._of("order_created") and used > most + CENT else fills
+
+    def _of(self, kind: str) -> list[wire.Happening]:
+        return [row for row in self.rows if row.event_type == kind]
+
+
+def trails(history: Iterable[wire.Happening]) -> dict[str, Trail]:
+    found: dict[str, Trail] = {}
+    for row in sorted(history, key=lambda row: (row.timestamp, row.id)):
+        if row.order_pubkey and row.event_type.startswith("order_"):
+            found.setdefault(row.order_pubkey, Trail([])).rows.append(row)
+    return found
+
+
+def open_order(row: wire.Order) -> VenueOrder:
+    contracts = Decimal(row.contracts + 1)  # the venue's count is floored
+    return VenueOrder(
+        id=row.pubkey,
+        client_id=None,
+        market=row.market,
+        exposure=row.exposure,
+        yes_limit=row.side.of(units(row.max_fill_price_usd)),
+        contracts=contracts,
+        filled=ZERO,
+        remaining=contracts,
+        open=True,
+    )
+
+
+@dataclass
+class Estate:
+    """The venue keeps YES and NO apart, and the ledger nets them. A pair is sure to pay $1, so it counts as that."""
+
+    holdings: dict[str, Holding] = field(default_factory=dict)
+    paired: Decimal = ZERO
+    payouts: list[Payout] = field(default_factory=list)
+
+
+def estate(positions: Sequence[wire.Position], history: Sequence[wire.Happening], now: datetime) -> Estate:
+    live, lost = defaultdict[str, dict[Side, wire.Position]](dict), dict[str, Decimal]()
+    claims, found = defaultdict[str, list[wire.Happening]](list), Estate()
+    for row in history:
+        if row.event_type == "position_lost":
+            lost[row.market] = _settled(row)
+        elif row.event_type == "payout_claimed":
+            claims[row.market].append(row)
+    for held in positions:
+        if is_live(held):
+            live[held.market][held.side] = held
+        elif held.contracts_micro and _has_lost(held):
+            lost[held.market] = units(held.contracts_micro)
+    for market, sides in live.items():
+        _hold(found, market, sides, lost.get(market, ZERO))
+    for market in sorted({*lost, *claims} - live.keys()):
+        sizes = [*map(_settled, claims[market]), *([lost[market]] if market in lost else [])]
+        pairs = min(sizes) if len(sizes) > 1 else ZERO
+        paid = total(units(row.payout_amount_usd) for row in claims[market])
+        found.payouts.append(Payout(market, max(ZERO, paid - pairs), max(map(moment, claims[market]), default=now)))
+    return found
+
+
+def deposited(history: Iterable[wire.Happening], now: datetime) -> Decimal:
+    """Into orders, in the last hour."""
+    created = (row for row in history if row.event_type == "order_created")
+    return total(units(row.deposit_amount_usd) for row in created if now - moment(row) < timedelta(hours=1))
+
+
+def is_live(position: wire.Position) -> bool:
+    """Whether it may yet pay."""
+    return bool(position.contracts_micro) and not (position.claimed or _has_lost(position))
+
+
+def moment(row: wire.Happening) -> datetime:
+    return datetime.fromtimestamp(row.timestamp, UTC)
+
+
+def _hold(found: Estate, market: str, sides: dict[Side, wire.Position], lost: Decimal) -> None:
+    larger, *smaller = sorted(sides.values(), key=lambda each: -each.contracts_micro)
+    size, other = units(larger.contracts_micro), units(smaller[0].contracts_micro) if smaller else lost
+    found.paired += min(size, other)
+    if net := size - other:
+        # Where the side that lost was the larger, what is left of it is held, worthless, until the other is paid.
+        side, cost = (larger.side, units(larger.total_cost_usd) * net / size) if net > 0 else (larger.side.other, ZERO)
+        found.holdings[market] = Holding(side, abs(net), cost, ZERO if larger.open_orders else max(ZERO, net))
+
+
+def _has_lost(position: wire.Position) -> bool:
+    result = position.market_metadata.result if position.market_metadata else None
+    return result == position.side.other and not position.claimable
+
+
+def _settled(row: wire.Happening) -> Decimal:
+    return units(row.contracts_settled_micro) or units(row.contracts_micro)
+
+
+def _fill(row: wire.Happening) -> VenueFill:
+    if not units(row.avg_fill_price_usd):
+        raise ValueError("a fill has no price")
+    return VenueFill(
+        id=str(row.id),
+        market=row.market,
+        order=row.order_pubkey,
+        exposure=row.exposure,
+        contracts=units(row.filled_contracts_micro),
+        yes_price=row.side.of(units(row.avg_fill_price_usd)),
+        fee=units(row.fee_usd),
+        taker=True,
+        at=moment(row),
+    )
