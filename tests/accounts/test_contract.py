@@ -1,18 +1,22 @@
-"""What every broker must do: the paper one, and each live adapter, on the same books."""
+"""What every broker must do: the paper one, and each live adapter, on the same books.
+
+On Jupiter a buy is a deposit and its count is fractional; tests/accounts/test_jupiter.py has what follows from that.
+"""
 
 from decimal import Decimal
 
 import pytest
 
-from tests.simulation.rig import VENUES
+from tests.simulation.rig import ALL_VENUES
 
-pytestmark = pytest.mark.parametrize("venue", VENUES)
-RATES = {"kalshi": Decimal("0.07"), "polymarket-us": Decimal("0.095")}
+pytestmark = pytest.mark.parametrize("venue", ALL_VENUES)
+RATES = {"kalshi": Decimal("0.07"), "polymarket-us": Decimal("0.095"), "jupiter": Decimal("0.10")}
 
 
 @pytest.fixture(autouse=True, params=["paper", "live"])
 def broker(request, owner):
-    limits = "limits = { order_dollars = 50, hourly = 0.5, kelly_fraction = 0.25, duplicate_minutes = 0 }"
+    limits = "limits = { order_dollars = 50, exposure_dollars = 500, hourly = 0.5, kelly_fraction = 0.25, "
+    limits += "duplicate_minutes = 0 }"
     if request.param == "live":
         owner.set_up(limits)
     else:
@@ -49,6 +53,7 @@ def test_an_order_walks_the_book_and_pays_each_levels_own_price(owner, venue):
 
 
 def test_what_was_taken_is_not_taken_again(owner):
+    # Ten cost $5.25, which is just over Jupiter's smallest order.
     owner.rig.quote(owner.market, "0.48", [("0.50", 10)])
     assert owner.buy()["contracts"] == owner.buy()["contracts"] == "10"
 
@@ -74,7 +79,7 @@ def test_a_halt_stops_buying_but_not_closing(owner):
 @pytest.mark.parametrize("probability", [0.8, 0.2])
 def test_a_settlement_pays_once(owner, probability):
     held = owner.buy(probability)
-    owner.rig.wait(days=3)
+    owner.rig.wait(days=3)  # Jupiter differs: it has not paid by then, and a live fund must claim
     payout = owner.exchange.contract(owner.market).payout(owner.rig.clock.now())
     paid = Decimal(held["contracts"]) * (payout if held["side"] == "yes" else 1 - payout)
     for _ in range(2):

@@ -6,7 +6,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.simulation.bugs import BUGS
+from tests.simulation.bugs import BUGS, seeds_for
 from tests.simulation.history import simulate
 
 _SEEDS_FOR_A_BUG = 300
@@ -21,7 +21,7 @@ def attempt(seed):
 
 def first_catch(bug):
     with BUGS[bug]:
-        found = ((seed, simulate(seed)[0]) for seed in range(_SEEDS_FOR_A_BUG))
+        found = ((seed, simulate(seed)[0]) for seed in seeds_for(bug, _SEEDS_FOR_A_BUG))
         return next(((seed, problems[0]) for seed, problems in found if problems), None)
 
 

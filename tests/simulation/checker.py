@@ -10,6 +10,7 @@ from oddsmith.ledger.schema import entries
 from oddsmith.ledger.store import Ledger, decode_entry
 from oddsmith.ledger.verify import verify
 from oddsmith.ledger.views import FUNDS
+from tests.simulation.wallet_checker import wallet_problems
 
 _GAINS = Decimal("1.03")  # equity, of which the limits are shares, may rise this much over what was paid in
 
@@ -18,20 +19,26 @@ def problems(history, *, verifying):
     state = history.rig.exchange.state
     with Ledger(history.database, Clock()).read() as reading:
         record = reading.get(FUNDS, "account")
-        rows = reading.connection.execute(entries.select().where(entries.c.kind.in_(("Intended", "Adopted"))))
+        rows = reading.connection.execute(
+            entries.select().where(entries.c.kind.in_(("Intended", "Adopted", "Reported")))
+        )
         facts = list(map(decode_entry, rows))
     if verifying:
         verify(history.database)
     intents = {each.fact.order: each.fact.intent for each in facts if isinstance(each.fact, Intended)}
     adoptions = [each.at for each in facts if isinstance(each.fact, Adopted)]
-    yield from _duplicates(state, intents)
-    yield from _breaches(state, intents, history.settings.funds["account"].limits)
-    yield from _differences(history.rig.exchange, record.portfolio)
+    limits = history.settings.funds["account"].limits
+    if history.rig.venue == "jupiter":
+        yield from wallet_problems(history.rig, record.portfolio, [each.fact for each in facts], limits)
+    else:
+        yield from _duplicates(state, intents)
+        yield from _breaches(state, intents, limits)
+        yield from _differences(history.rig.exchange, record.portfolio)
+        yield from _uneven(state, history.rig.legs, limits)
     if record.portfolio.orders or history.last.stops:
         yield f"needs hand repair: {history.last.stops}"
     if len(adoptions) != 1:
         yield "ledger differs: it had to take the venue's word for something that it could not explain"
-    yield from _uneven(state, history.rig.legs, history.settings.funds["account"].limits)
 
 
 def _uneven(state, legs, limits):

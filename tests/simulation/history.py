@@ -17,9 +17,8 @@ from oddsmith.engine.forecasts import submit_own
 from oddsmith.ledger.database import Database
 from oddsmith.sandbox.exchange import RefusedError
 from tests.simulation.checker import problems
-from tests.simulation.rig import FAULTS, VENUES, Killed, Rig, creates, garbler
+from tests.simulation.rig import ALL_VENUES, FAULTS, Killed, Rig, creates, garbler
 
-ORDER_STEPS = 40  # from before its intent is committed until its fills are booked and marked
 _SETTINGS = """
 [funds.account]
 account = "{venue}"
@@ -28,25 +27,36 @@ fixed = {{ manual = {{ trust = 1, budget = 1 }} }}
 rest_minutes = {rest_minutes}
 limits = {{ market = 0.03, hourly = {hourly}, duplicate_minutes = {duplicate_minutes} }}
 """
+_ALTERATIONS = ((b'"depositAmount":"', b'"depositAmount":"1'), (b'"isYes":true', b'"isYes":false'))
 
 
 class History:
+    settings_text = _SETTINGS
+    order_steps = 40  # from before its intent is committed until its fills are booked and marked
+    last_waits = ({"minutes": 70}, {"minutes": 70}, {"days": 3})
+
     def __init__(self, seed, folder):
         self.random = random = Random(seed)
-        self.rig = rig = Rig(VENUES[seed % len(VENUES)], seed)
+        self.rig = rig = Rig(venue_of(seed), seed)
         self.seen = Counter()  # what happened, to show what the histories cover
         self.basket = rig.venue == "kalshi" and random.random() < 0.2
         choices = {"rest_minutes": (0, 0, 0, 5), "hourly": (0.05, 0.2), "duplicate_minutes": (0, 30)}
         chosen = {name: random.choice(values) for name, values in choices.items()}
         self.home = Home(folder, simulated=True)
+        chosen |= self._set_up()
         playbooks = ["manual", *["no-baskets"] * self.basket]
-        self.home.settings.write_text(_SETTINGS.format(venue=rig.venue, playbooks=playbooks, **chosen))
+        self.home.settings.write_text(self.settings_text.format(venue=rig.venue, playbooks=playbooks, **chosen))
         self.settings = load_settings(self.home.settings)
         self.home.state.mkdir()
         self.home.ledger.write_bytes(_empty_ledger())
         self.database = Database(self.home.ledger, durable=False)
-        rig.exchange.names_orders, rig.exchange.locks_resting_cash = (random.random() < 0.6 for _ in range(2))
         rig.garble = garbler(random)
+
+    def _set_up(self):
+        """The venue's habits, and any more settings."""
+        exchange = self.rig.exchange
+        exchange.names_orders, exchange.locks_resting_cash = (self.random.random() < 0.6 for _ in range(2))
+        return {}
 
     def live(self):
         rig, random, exchange = self.rig, self.random, self.rig.exchange
@@ -70,7 +80,7 @@ class History:
             self._quote(ours)
             self._meddle(theirs)
         self._cycle()  # straight away, while the venue may still be catching up
-        rig.wait(**random.choice(({"minutes": 70}, {"minutes": 70}, {"days": 3})))
+        rig.wait(**random.choice(self.last_waits))
         self._cycle()
 
     def _quote(self, markets):
@@ -89,28 +99,34 @@ class History:
         read_share = random.choice((0, 0, 0.03))
 
         def fault(request):
-            if random.random() < (read_share if request.method == "GET" else 0.55):
+            if random.random() < (0.55 if self._writes(request) else read_share):
                 self.seen[
-                    f"{'order' if creates(request) else 'other request'}: {(chosen := random.choice(FAULTS))}"
+                    f"{'order' if creates(request) else 'other request'}: {(chosen := self._fault(request))}"
                 ] += 1
-                rig.late_by = random.uniform(0.1, 9)
                 return chosen
             return None
 
-        def race(terms):
-            rig.exchange.fill_share = random.choice((1, 1, 1, Decimal("0.6"), Decimal("0.337"), 0))
-
-        rig.fault, rig.exchange.before_match = fault, race
+        rig.fault, rig.exchange.before_match = fault, self._race
         rig.step = self._killer() if random.random() < 0.6 else rig.step
         with suppress(Killed):
             self._cycle()
         rig.fault = rig.step = rig.exchange.before_match = lambda _: None
         rig.exchange.fill_share = 1
 
+    def _writes(self, request):
+        return request.method != "GET"
+
+    def _fault(self, request):
+        self.rig.late_by = self.random.uniform(0.1, 9)
+        return self.random.choice(FAULTS)
+
+    def _race(self, order):
+        self.rig.exchange.fill_share = self.random.choice((1, 1, 1, Decimal("0.6"), Decimal("0.337"), 0))
+
     def _killer(self):
         """Kill so many steps into one of the orders, or now and then at any step of the cycle."""
         orders = self.random.choice((0, 1, 1, 1, 2, 3 if self.basket else 1))
-        chosen = left = self.random.randrange(self.random.choice((8, ORDER_STEPS)) if orders else 150)
+        chosen = left = self.random.randrange(self.random.choice((8, self.order_steps)) if orders else 150)
         where = f"step {chosen:02} of an order" if orders else "a step of the cycle"
 
         def step(name):
@@ -125,7 +141,7 @@ class History:
     def _meddle(self, market):
         """What the account's owner and other traders do between cycles."""
         exchange, chance = self.rig.exchange, self.random.random()
-        for order in exchange.state.resting():
+        for order in self._resting():
             if self.random.random() < 0.5:
                 exchange.fill_resting(order, min(order.remaining, self.random.choice((3, 5000))))
                 self.seen["resting order filled later"] += 1
@@ -134,8 +150,14 @@ class History:
                 exchange.deposit(self.random.choice((250, -100)))
                 self.seen["deposit or withdrawal"] += 1
             elif chance < 0.2:
-                exchange.by_hand(market, "ask" if exchange.positions().get(market, 0) < 0 else "bid", 7)
+                exchange.by_hand(market, self._side_by_hand(market), 7)
                 self.seen["trade by hand"] += 1
+
+    def _resting(self):
+        return self.rig.exchange.state.resting()
+
+    def _side_by_hand(self, market):
+        return "ask" if self.rig.exchange.positions().get(market, 0) < 0 else "bid"
 
     def _cycle(self):
         with closing((runtime := self._runtime()).catalogs):
@@ -145,9 +167,68 @@ class History:
         return self.rig.runtime(self.home, self.settings, database=self.database)
 
 
+class WalletHistory(History):
+    """On Jupiter a transaction may be built wrongly, be dropped, land late or fail, and fill beyond its limit."""
+
+    settings_text = _SETTINGS.replace("{rest_minutes}", "0").replace("0.03,", "0.03, order_dollars = {order_dollars},")
+    order_steps = 60
+    last_waits = ({"minutes": 70}, {"hours": 50}, {"days": 4})  # the keeper claims only after the last
+
+    def _set_up(self):
+        exchange, random = self.rig.exchange, self.random
+        if random.random() < 0.5:
+            exchange.deposit(-1000)
+            exchange.deposit(1000, "usdc")
+        exchange.keeper_seconds = random.choice((2, 2, 10, 40))
+        exchange.fate = lambda: (
+            self._counted("transaction", random.choice(("lands",) * 5 + ("dropped",) * 2 + ("fails",)))
+            if self._troubled
+            else "lands"
+        )
+        self.rig.alter = lambda body: body.replace(*random.choice(_ALTERATIONS))
+        self._troubled = False
+        return {"order_dollars": random.choice((5, 30))}
+
+    def _troubled_cycle(self):
+        self._troubled = True
+        super()._troubled_cycle()
+        self._troubled, self.rig.exchange.slip = False, 0
+
+    def _writes(self, request):
+        return creates(request) or (_builds(request) and self.random.random() < 0.3)
+
+    def _fault(self, request):
+        self.rig.late_by = self.random.uniform(0.1, 70)
+        return self.random.choice((*FAULTS, *["altered"] * 9 * _builds(request)))
+
+    def _race(self, order):
+        super()._race(order)
+        self.rig.exchange.slip = Decimal("0.04") * (self.random.random() < 0.12)
+        self.seen["keeper ignored the limit"] += bool(self.rig.exchange.slip)
+
+    def _resting(self):
+        return []
+
+    def _side_by_hand(self, market):
+        return self.random.choice(("bid", "ask"))
+
+    def _counted(self, what, outcome):
+        self.seen[f"{what}: {outcome}"] += 1
+        return outcome
+
+
+def _builds(request):
+    return request.method != "GET" and request.url.path.startswith("/jupiter")
+
+
+def venue_of(seed):
+    return ALL_VENUES[seed % len(ALL_VENUES)]
+
+
 def simulate(seed):
     """What the checker finds wrong with this seed's history, and what the history covered."""
-    with tempfile.TemporaryDirectory() as folder, closing((history := History(seed, Path(folder))).database):
+    kind = WalletHistory if venue_of(seed) == "jupiter" else History
+    with tempfile.TemporaryDirectory() as folder, closing((history := kind(seed, Path(folder))).database):
         history.live()
         orders = history.rig.orders
         history.seen["orders at the venue"] = len(orders)

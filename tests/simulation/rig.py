@@ -69,6 +69,7 @@ class Rig(httpx2.AsyncBaseTransport):
         self.fault = lambda request: None  # one of FAULTS, or a reply to give in the venue's place
         self.step = lambda name: None  # called on each side of every request and commit; may raise `Killed`
         self.garble = lambda body: body[: len(body) // 2]
+        self.alter = lambda body: body
         self.late_by = 5.0
         self._in_flight = []
 
@@ -131,7 +132,11 @@ class Rig(httpx2.AsyncBaseTransport):
                 return httpx2.Response(429 if fault == "429" else 503)
             case "late" | "dropped":
                 self._in_flight += [(self.clock.elapsed + self.late_by, request)] * (fault == "late")
+                self._in_flight.sort(key=lambda pair: pair[0])
                 raise httpx2.ReadError("reset")
+            case "altered":  # so that the venue builds something other than what was asked for
+                key = {"x-api-key": request.headers["x-api-key"]}
+                request = httpx2.Request(request.method, request.url, headers=key, content=self.alter(request.content))
         reply = await self._venue.handle_async_request(request)
         match fault:
             case "lost_reply":

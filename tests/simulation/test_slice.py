@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation.bugs import BUGS
+from tests.simulation.bugs import BUGS, seeds_for
 from tests.simulation.history import simulate
 
 
@@ -14,4 +14,4 @@ def test_histories_with_faults_and_kills_end_exactly_right(first):
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(bug):
     with BUGS[bug]:
-        assert any(simulate(seed)[0] for seed in range(100))
+        assert any(simulate(seed)[0] for seed in seeds_for(bug, 300))

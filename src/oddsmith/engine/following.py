@@ -39,7 +39,7 @@ def _relayed(writing: Writing, outline: Outline) -> set[str]:
     """A Jupiter market is a Polymarket one by another door, whatever either calls it."""
     market, event = behind(outline.market), behind(outline.event)
     known = writing.find(MARKETS, market) if market else None
-    return set(filter(None, (event, known and known.followed.event)))
+    return set(filter(None, (event, known.followed.event if known else None)))
 
 
 def _outline(followed: Followed) -> Outline:

@@ -43,7 +43,7 @@ class JupiterExchange:
         self.slip = ZERO  # how much worse than the book the keeper fills such an order
         self.before_match: Callable[[Order], object] | None = None
         self.fate: Callable[[], Fate] = lambda: "lands"  # of a transaction that passed the node's own check
-        self._state = state or JupiterState({"usdc": ZERO, "jupusd": ZERO} | {coin: cash}, cash)
+        self._state = state or JupiterState({"usdc": ZERO, "jupusd": ZERO, coin: cash}, cash)
         self._due = self._next()
 
     @property

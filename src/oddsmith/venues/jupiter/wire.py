@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Generic, TypeVar
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import MICRO
@@ -72,7 +72,7 @@ class Event(Struct, rename="camel"):
     tags: list[str] | None = None
     is_live: bool | None = None
     begin_at: Loose = None
-    volume_24hr: Loose = None
+    volume_24hr: Loose = field(default=None, name="volume24hr")
     markets: list[Raw] | None = None
 
 

@@ -1,0 +1,262 @@
+"""Where a wallet on Jupiter differs from an account elsewhere."""
+
+import base64
+import json
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import httpx2
+import pytest
+
+from oddsmith.sandbox import keys, solana_programs
+from oddsmith.sandbox.solana import Solana
+from oddsmith.venues.jupiter.rpc import encoded
+from oddsmith.venues.jupiter.wallet import keypair, signed
+from tests.accounts.test_orders import killed, when
+from tests.builders import D
+from tests.simulation.rig import creates
+
+pytestmark = pytest.mark.parametrize("venue", ["jupiter"])
+EXAMPLE = Path(__file__).parents[2] / "examples" / "jupiter-50.toml"
+
+
+def details(owner):
+    return " ".join(each["detail"] for each in owner("why")["refusals"])
+
+
+def transactions(owner):
+    return [each["params"][0] for each in owner.rig.sent]
+
+
+def won_side(owner):
+    """The probability that buys the side that will win."""
+    return 0.8 if owner.exchange.contract(owner.market).payout(owner.rig.clock.now() + timedelta(days=9)) else 0.2
+
+
+@pytest.mark.parametrize("coin", ["jupusd", "usdc"])
+def test_the_default_order_is_exactly_five_dollars_in_either_coin(owner, coin):
+    owner.exchange.deposit(-1000)
+    owner.exchange.deposit(1000, coin)
+    # $5 at 0.50 and a fee of 0.025 buys 9.52; a swap deposits 0.06% less, which buys 9.51.
+    assert owner.buy()["contracts"] == {"jupusd": "9.52", "usdc": "9.51"}[coin]
+    [build] = [
+        json.loads(each.content) for each in owner.rig.requests if each.method == "POST" and "orders" in each.url.path
+    ]
+    assert build["depositAmount"] == "5000000"
+    assert owner.agrees()
+
+
+def test_fifty_dollars_place_no_order_by_default_and_one_under_the_example(owner):
+    owner.exchange.deposit(-950)
+    owner.configure('[funds.account]\naccount = "jupiter"\n')
+    assert owner.buy(0.65) is None
+    assert "stake_too_small" in owner.refused()
+    owner.configure(EXAMPLE.read_text())
+    assert D("4.99") < D(owner.buy(0.65)["cost"]) <= 5
+    assert [each.deposit for each in owner.rig.orders] == [5]
+    assert [each for each in owner("doctor")["checks"] if each["verdict"] == "failure"] == []
+
+
+def test_a_thin_book_is_refused_since_the_rest_of_a_deposit_would_buy_at_any_price(owner):
+    owner.rig.quote(owner.market, "0.48", [("0.50", 9), ("0.70", 900)])
+    assert (owner.buy(), transactions(owner)) == (None, [])
+
+
+@pytest.mark.parametrize("selling", [False, True])
+def test_a_fill_beyond_the_limit_is_booked_and_halts_the_fund(owner, selling):
+    if selling:
+        owner.buy()
+    owner.exchange.slip = D("0.05")
+    held = owner.buy(0.5, "--ceiling", 0) if selling else owner.buy()
+    fund = owner.fund()
+    assert (held and held["contracts"], fund["orders"], owner.agrees()) == (None if selling else "8.69", [], True)
+    assert f"at {'0.43' if selling else '0.55'}, beyond" in owner.text("status").out
+    assert owner.buy(market=owner.rig.markets[1]) is None
+    assert "halted" in owner.refused()
+
+
+@pytest.mark.parametrize(("share", "contracts"), [(D("0.5"), "4.76"), (0, None)])
+def test_what_the_keeper_does_not_fill_comes_back(owner, share, contracts):
+    owner.exchange.fill_share = share
+    assert (owner.buy() or {}).get("contracts") == contracts
+    assert "of 9.52 did not fill" in details(owner)
+    assert owner.agrees()
+
+
+def test_the_signed_bytes_are_on_disk_before_the_send_and_only_they_are_sent_again(owner, home):
+    def look():
+        with closing(sqlite3.connect(home / "sandbox" / "ledger.db")) as ledger:
+            stored.append(str(ledger.execute("SELECT * FROM entries").fetchall()))
+
+    stored, fates = [], ["dropped"] * 9
+    owner.exchange.fate = lambda: fates.pop() if fates else "lands"
+    when(owner.rig, "before send", look)
+    assert owner.buy()["contracts"] == "9.52"
+    [only] = set(transactions(owner))
+    assert (only in stored[0], len(transactions(owner)), len(owner.rig.orders)) == (True, 10, 1)
+
+
+def test_an_order_is_absent_only_once_its_blockhash_has_expired(owner):
+    owner.set_up("limits = { lag_seconds = 1 }")
+    owner.exchange.fate = lambda: "dropped"
+    owner.forecast()
+    assert owner.text("monitor").code == 3
+    assert len(owner.fund()["orders"]) == 1
+    owner("halt")
+    sent = len(transactions(owner))
+    owner.set_up()
+    assert owner("monitor")["funds"][0]["orders"] == []
+    assert "expired without landing" in details(owner)
+    assert len(transactions(owner)) == sent  # a halted fund does not push a buy
+
+
+def test_a_transaction_that_fails_on_the_chain_ends_its_order(owner):
+    owner.exchange.fate = lambda: "fails"
+    assert (owner.buy(), owner.fund()["orders"]) == (None, [])
+    assert "failed on the chain" in details(owner)
+
+
+@pytest.mark.parametrize("moment", ["after intent", "before send", "after send"])
+def test_a_kill_around_the_send_buys_once(owner, moment):
+    owner.set_up("limits = { market = 0.006 }")
+    owner.forecast()
+    killed(owner, moment)
+    owner("monitor")
+    assert (len(owner.rig.orders), len(set(transactions(owner))), owner.agrees()) == (1, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("account", "offset", "reason"), [(1, 67, "less money"), (1, 72, "control"), (2, 32, "control"), (0, None, "SOL")]
+)
+def test_what_only_a_simulation_shows_is_refused_unsigned(owner, monkeypatch, account, offset, reason):
+    def simulate(self, transaction, names):
+        result = honest(self, transaction, names)
+        data = bytearray(base64.b64decode(result["accounts"][account]["data"][0]))
+        if offset:
+            data[offset] ^= 1
+        result["accounts"][account] |= {"data": [base64.b64encode(data).decode(), "base64"], "lamports": 0}
+        return result
+
+    honest = Solana._simulate
+    monkeypatch.setattr(Solana, "_simulate", simulate)
+    assert (owner.buy(), transactions(owner), owner.fund()["orders"]) == (None, [], [])
+    assert reason in details(owner)
+
+
+@pytest.mark.parametrize("mode", ["live", "observe"])
+def test_only_a_live_fund_claims_and_a_halt_does_not_stop_it(owner, mode):
+    held = owner.buy(won_side(owner))
+    owner("halt")
+    owner.mode = mode
+    owner.rig.wait(days=2, hours=2)
+    fund = owner("monitor")["funds"][0]
+    assert (len(transactions(owner)), len(fund["positions"])) == {"live": (2, 0), "observe": (1, 1)}[mode]
+    assert D(fund["equity"]) == 1000 - D(held["cost"]) + D(held["contracts"])
+    assert owner.agrees()
+
+
+@pytest.mark.parametrize("by_hand", [4, 20])
+@pytest.mark.parametrize("winning", [True, False])
+def test_yes_and_no_held_together_count_as_pairs_until_they_are_paid(owner, home, by_hand, winning):
+    held = owner.buy(won_side(owner) if winning else round(1 - won_side(owner), 1))
+    owner.exchange.by_hand(owner.market, "ask" if held["side"] == "yes" else "bid", by_hand)
+    owner.rig.wait(minutes=90)
+    fund = owner("monitor")["funds"][0]
+    assert D(fund["positions"][0]["contracts"]) == abs(D(held["contracts"]) - by_hand)
+    assert D(fund["cash"]) == owner.exchange.cash() + min(D(held["contracts"]), by_hand)
+    owner.rig.wait(days=2)
+    assert (owner("monitor")["funds"][0]["positions"], owner.exchange.held(), owner.agrees()) == ([], {}, True)
+    assert not any(b"Transferred" in path.read_bytes() for path in home.rglob("ledger.db*"))
+
+
+def test_it_shares_a_risk_group_with_the_polymarket_market_behind_it(owner, monkeypatch):
+    monkeypatch.setattr("oddsmith.engine.following.likeness", lambda *_: 0)
+    owner.mode, twin = "observe", owner.market.replace("jupiter:POLY-", "polymarket:")
+    owner.configure(
+        '[funds.account]\nvenues = ["jupiter", "polymarket"]\nplaybooks = ["manual"]\n'
+        "fixed = { manual = { trust = 1, budget = 1 } }\nlimits = { market = 0.02, risk_group = 0.02, max_spread = 1 }"
+    )
+    assert owner.buy()
+    assert owner.buy(0.99, market=twin) is None
+    assert (twin, "risk_group_limit") in owner.reasons()
+
+
+def test_a_keyless_cycle_stays_within_the_rate_limit_and_a_cut_sweep_says_so(owner, monkeypatch):
+    monkeypatch.setattr("oddsmith.sandbox.jupiter._MOST_ROWS", 2)
+    owner.variables["JUPITER_API_KEY"], times = "", []
+    owner.set_up("[jupiter]\ncatalog_pages = 2")
+    for market in owner.rig.markets:
+        owner.forecast(market=market)
+    owner.rig.wait(minutes=1)
+    owner.rig.fault = lambda request: times.append(owner.rig.clock.elapsed) if "jupiter" in request.url.path else None
+    assert len(owner("monitor")["funds"][0]["positions"]) == 3
+    assert min(later - earlier for earlier, later in zip(times, times[30:], strict=False)) >= 60
+    scan = owner.text("scan", "--venue", "jupiter").out
+    assert "all but the 4 events with most volume" in scan
+    assert all("Powered by Jupiter" in text for text in (scan, owner.text("status").out))
+
+
+def test_doctor_shows_the_wallet_and_checks_its_sol_and_its_node(owner):
+    assert str(solana_programs.OWNER) in owner.text("doctor").out
+    owner.exchange.state.lamports = 1_000_000
+    assert "has 0.001 SOL" in owner.text("doctor", "--json").out
+    owner.rig.fault = lambda request: httpx2.Response(403) if "solana" in request.url.path else None
+    result = owner.text("doctor", "--json")
+    assert (result.code, "SOLANA_RPC_URL gave HTTP 403" in result.out) == (1, True)
+    assert not any(map(creates, owner.rig.requests))
+
+
+@pytest.mark.parametrize("echo", ["error", "status", "shape", "connection"])
+def test_neither_the_phrase_nor_the_nodes_address_is_ever_shown_or_stored(owner, home, echo):
+    def fault(request):
+        said = str(request.url)
+        if creates(request) or (broken and "solana" in said):
+            if echo == "connection":
+                raise httpx2.ReadError(said)
+            body = {"result": {said: 1}} if echo == "shape" else {"error": {"code": -1, "message": said}}
+            return (
+                httpx2.Response(401, json={"code": "hunter2"}) if echo == "status" else httpx2.Response(200, json=body)
+            )
+        return None
+
+    owner.variables["SOLANA_RPC_URL"] = "http://localhost/solana/rpc?api-key=hunter2"
+    owner.forecast()
+    owner.rig.fault, shown = fault, ""
+    for broken in (False, True):  # noqa: B007
+        shown += "".join(repr(owner.text(command)) for command in ("monitor", "why", "doctor"))
+    assert all(each.url.query == b"api-key=hunter2" for each in owner.rig.requests if "solana" in each.url.path)
+    everything = shown.encode() + b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"SOLANA_RPC_URL gave" in everything
+    assert not any(
+        secret in everything for secret in (b"hunter2", b"solana/rpc", b"hamster", keys.JUPITER_KEY.encode())
+    )
+
+
+@pytest.mark.parametrize("url", ["http://node.invalid/hunter2", "https://hunter2@node.invalid", "hunter2"])
+def test_a_node_must_be_https_or_on_loopback(owner, url):
+    owner.variables["SOLANA_RPC_URL"] = url
+    result = owner.text("monitor")
+    assert (result.code, "SOLANA_RPC_URL" in result.err, "hunter2" in result.err) == (2, True, False)
+    assert owner.rig.requests == []
+
+
+def test_the_sandboxs_chain_takes_only_a_signed_transaction_once_and_in_time(owner):
+    def send(transaction):
+        async def call():
+            body = {"id": 1, "method": "sendTransaction", "params": [encoded(transaction), {"encoding": "base64"}]}
+            async with httpx2.AsyncClient(transport=owner.rig) as client:
+                return (await client.post("http://localhost/solana/rpc", json=body)).json()
+
+        return owner.rig.clock.run(call()).get("error", {}).get("message", "")
+
+    owner.buy(won_side(owner))
+    owner.rig.wait(days=2, hours=2)
+    [position], key = owner.exchange.held(), keypair(keys.SEED_PHRASE)
+    old = solana_programs.claim_transaction(*position, owner.rig.clock.now())
+    assert "signature" in send(old)
+    owner.rig.wait(seconds=61)
+    assert "BlockhashNotFound" in send(signed(old, key))
+    fresh = signed(solana_programs.claim_transaction(*position, owner.rig.clock.now()), key)
+    assert (send(fresh), "AlreadyProcessed" in send(fresh)) == ("", True)
