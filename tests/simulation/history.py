@@ -150,14 +150,11 @@ class History:
                 exchange.deposit(self.random.choice((250, -100)))
                 self.seen["deposit or withdrawal"] += 1
             elif chance < 0.2:
-                exchange.by_hand(market, self._side_by_hand(market), 7)
+                exchange.by_hand(market, "ask" if exchange.positions().get(market, 0) < 0 else "bid", 7)
                 self.seen["trade by hand"] += 1
 
     def _resting(self):
         return self.rig.exchange.state.resting()
-
-    def _side_by_hand(self, market):
-        return "ask" if self.rig.exchange.positions().get(market, 0) < 0 else "bid"
 
     def _cycle(self):
         with closing((runtime := self._runtime()).catalogs):
@@ -199,18 +196,23 @@ class WalletHistory(History):
 
     def _fault(self, request):
         self.rig.late_by = self.random.uniform(0.1, 70)
-        return self.random.choice((*FAULTS, *["altered"] * 9 * _builds(request)))
+        return self.random.choice((*FAULTS, *["altered"] * 9 * _builds(request), *["late"] * 2))
 
     def _race(self, order):
         super()._race(order)
-        self.rig.exchange.slip = Decimal("0.04") * (self.random.random() < 0.12)
+        self.rig.exchange.slip = Decimal("0.04") * (self.random.random() < 0.2)
         self.seen["keeper ignored the limit"] += bool(self.rig.exchange.slip)
+
+    def _meddle(self, market):
+        super()._meddle(market)
+        if self.random.random() < 0.15:
+            for side, contracts in (("bid", 6), ("ask", 9)):
+                self.rig.exchange.by_hand(market, side, contracts)
+                self.rig.wait(seconds=self.rig.exchange.keeper_seconds)
+            self.seen["YES and NO bought by hand"] += 1
 
     def _resting(self):
         return []
-
-    def _side_by_hand(self, market):
-        return self.random.choice(("bid", "ask"))
 
     def _counted(self, what, outcome):
         self.seen[f"{what}: {outcome}"] += 1

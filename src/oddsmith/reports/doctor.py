@@ -112,8 +112,10 @@ async def _account(runtime: Runtime, fund: Fund, record: FundRecord) -> AsyncIte
         f"{'the venue and the Solana node answer' if account.address else 'the venue accepts it'}; {mode}",
     )
     try:
-        for problem in await reader.trading_problems():
+        for problem in (problems := await reader.trading_problems()):
             yield Check(f"{fund.id}: rights", "failure" if fund.mode == "live" else "warning", problem)
+        if account.address and not problems:
+            yield Check(f"{fund.id}: rights", "ok", "the node is on mainnet, and the wallet has SOL for fees")
     except ServiceError as error:
         yield Check(f"{fund.id}: rights", "warning", f"they could not be checked: {error}")
     yield _balance(fund, statement)
