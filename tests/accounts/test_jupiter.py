@@ -59,6 +59,29 @@ def test_fifty_dollars_place_no_order_by_default_and_one_under_the_example(owner
     assert [each for each in owner("doctor")["checks"] if each["verdict"] == "failure"] == []
 
 
+@pytest.mark.parametrize(
+    ("cash", "settings", "orders"),
+    [
+        (50, "", 0),
+        (50, "fixed = { manual = { trust = 0.73 } }\nlimits = { hourly = 0.10 }", 1),
+        (223, "", 0),
+        (224, "", 1),
+        (100, "fixed = { manual = { trust = 0.41 } }", 0),
+        (100, "fixed = { manual = { trust = 0.42 } }", 1),
+    ],
+)
+def test_a_stake_under_the_minimum_says_what_would_clear_it_and_that_does(owner, cash, settings, orders):
+    # Trust 0.25 in 0.80 at a mid of 0.49 is 0.5675. At a cost of 0.525, quarter Kelly is 2.24%, which is $5 of $224.
+    owner.exchange.deposit(cash - 1000)
+    owner.configure(f'[funds.account]\naccount = "jupiter"\n{settings}')
+    owner.buy()
+    assert len(owner.rig.orders) == orders
+    if not (orders or settings):
+        assert "the smallest order $5.00. It would clear on a bankroll of $224.00" in details(owner)
+    if (cash, orders) == (50, 0):
+        assert "a trust of 0.73 (now 0.25), limits.hourly of 0.10" in details(owner)
+
+
 def test_a_thin_book_is_refused_since_the_rest_of_a_deposit_would_buy_at_any_price(owner):
     owner.rig.quote(owner.market, "0.48", [("0.50", 9), ("0.70", 900)])
     assert (owner.buy(), transactions(owner)) == (None, [])

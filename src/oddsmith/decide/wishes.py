@@ -14,6 +14,7 @@ from oddsmith.decide import prices
 from oddsmith.decide.beliefs import Belief, believe, moved_against, worth
 from oddsmith.decide.caps import Caps
 from oddsmith.decide.checks import other_side_held, terms_to_buy
+from oddsmith.decide.deposits import under_minimum
 from oddsmith.decide.situation import Opinion, Prospect, Situation
 from oddsmith.domain.books import Level, Side, Touch, depth, walk
 from oddsmith.domain.forecasts import playbook_of
@@ -36,7 +37,8 @@ class Wish:
 
     @cached_property
     def fewest(self) -> int:
-        return int(prices.fewest_contracts(self.asks[0].price, self.terms))
+        fewest = int(prices.fewest_contracts(self.asks[0].price, self.terms))
+        return max(fewest, self.contracts_for(self.terms.fees.least_deposit))
 
     def budget(self, contracts: int) -> Decimal:
         return prices.budget_for(self.asks, Decimal(contracts), self.terms) if contracts else ZERO
@@ -88,6 +90,8 @@ def wish_for(prospect: Prospect, belief: Belief | Refusal, situation: Situation,
     asks = _asks_with_edge(prospect, belief, terms, years, situation)
     if isinstance(asks, Refusal):
         return asks
+    if refusal := under_minimum(prospect, belief, situation):
+        return refusal
     if situation.rests_until(prospect.market):
         asks = prices.with_room_to_rest(asks)
     position = situation.portfolio.positions.get(market)

@@ -80,6 +80,7 @@ class Payout(Struct, frozen=True):
     market: str
     proceeds: Decimal
     at: datetime
+    side: Side | None = None  # where it concerns only this side of the market
 
     def __post_init__(self) -> None:
         require_between("a payout", self.proceeds, 0, MOST)
@@ -106,6 +107,7 @@ class Statement(Struct, frozen=True, kw_only=True):
     current_to: datetime | None = None  # where the venue says how far its records reach
     # On a chain
     absent: dict[str, str] | None = None  # our orders that provably never were, with the proof; waiting proves nothing
+    midway: bool = False  # the history has an order with no end, so a position may be ahead of its fills
     claimable: list[tuple[str, Side]] = []
     paired: Decimal = ZERO  # YES and NO held in one market: worth $1 a pair, but not to be spent
     slack: Decimal = ZERO  # what swapping one dollar coin for another may lately have made or lost

@@ -197,7 +197,7 @@ class Mirror:
     def _first_reading(self, writing: Writing, statement: Statement) -> Refusal | None:
         """Two readings in a row must agree, or one may have caught a trade halfway."""
         gap = recovery.gap(self._portfolio(writing), statement)
-        if not self._has_lasted(gap, writing.now, timedelta(milliseconds=100)):
+        if not self._has_lasted(gap, writing.now, timedelta(milliseconds=100)) or statement.midway:
             return Refusal(None, Reason.OUT_OF_STEP, "the account kept changing while it was first read")
         writing.append(Bound(self.fund.id, self.account.binding))
         self._adopt(writing, gap, statement)
@@ -210,7 +210,7 @@ class Mirror:
             writing.append(Traded(fund, found.market, found))
             self.disturbed = True
         elif isinstance(found, Payout):
-            if held := portfolio.positions.get(found.market):
+            if (held := portfolio.positions.get(found.market)) and found.side in (None, held.side):
                 writing.append(Claimed(fund, found.market, held.contracts, found.proceeds))
         else:
             report(writing, fund, found)

@@ -67,6 +67,7 @@ class JupiterAccount:
                 payouts=estate.payouts,
                 transfers=[],  # the balance alone shows them
                 absent=absent,
+                midway=len(over) < len(trails),
                 slack=SWAP_TOLERANCE * records.deposited(history, now),
                 claimable=[(each.market, each.side) for each in live if each.claimable],
             )

@@ -80,25 +80,29 @@ class Estate:
 
 
 def estate(positions: Sequence[wire.Position], history: Sequence[wire.Happening], now: datetime) -> Estate:
-    live, lost = defaultdict[str, dict[Side, wire.Position]](dict), dict[str, Decimal]()
+    live, lost = defaultdict[str, dict[Side, wire.Position]](dict), dict[str, tuple[Side, Decimal]]()
     claims, found = defaultdict[str, list[wire.Happening]](list), Estate()
     for row in history:
         if row.event_type == "position_lost":
-            lost[row.market] = _settled(row)
+            lost[row.market] = row.side, _settled(row)
         elif row.event_type == "payout_claimed":
             claims[row.market].append(row)
     for held in positions:
         if is_live(held):
             live[held.market][held.side] = held
         elif held.contracts_micro and _has_lost(held):
-            lost[held.market] = units(held.contracts_micro)
+            lost[held.market] = held.side, units(held.contracts_micro)
     for market, sides in live.items():
-        _hold(found, market, sides, lost.get(market, ZERO))
-    for market in sorted({*lost, *claims} - live.keys()):
-        sizes = [*map(_settled, claims[market]), *([lost[market]] if market in lost else [])]
+        _hold(found, market, sides, lost[market][1] if market in lost else ZERO)
+    # A loss names its side, since the claim on the other side may not be in the history yet.
+    found.payouts += [
+        Payout(market, ZERO, now, lost[market][0]) for market in sorted(lost.keys() - live - claims.keys())
+    ]
+    for market in sorted(claims.keys() - live):
+        sizes = [*map(_settled, claims[market]), *([lost[market][1]] if market in lost else [])]
         pairs = min(sizes) if len(sizes) > 1 else ZERO
         paid = total(units(row.payout_amount_usd) for row in claims[market])
-        found.payouts.append(Payout(market, max(ZERO, paid - pairs), max(map(moment, claims[market]), default=now)))
+        found.payouts.append(Payout(market, max(ZERO, paid - pairs), max(map(moment, claims[market]))))
     return found
 
 
