@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from tests.simulation.bugs import BUGS, seeds_for
 from tests.simulation.history import simulate
 
-_SEEDS_FOR_A_BUG = 300
+_SEEDS_FOR_A_BUG = 600
 
 
 def attempt(seed):

@@ -32,7 +32,7 @@ _ALTERATIONS = ((b'"depositAmount":"', b'"depositAmount":"1'), (b'"isYes":true',
 
 class History:
     settings_text = _SETTINGS
-    order_steps = 40  # from before its intent is committed until its fills are booked and marked
+    order_steps = (8, 40)  # from before its intent is committed until it is sent, and until its fills are marked
     last_waits = ({"minutes": 70}, {"minutes": 70}, {"days": 3})
 
     def __init__(self, seed, folder):
@@ -126,7 +126,7 @@ class History:
     def _killer(self):
         """Kill so many steps into one of the orders, or now and then at any step of the cycle."""
         orders = self.random.choice((0, 1, 1, 1, 2, 3 if self.basket else 1))
-        chosen = left = self.random.randrange(self.random.choice((8, self.order_steps)) if orders else 150)
+        chosen = left = self.random.randrange(self.random.choice(self.order_steps) if orders else 150)
         where = f"step {chosen:02} of an order" if orders else "a step of the cycle"
 
         def step(name):
@@ -168,7 +168,7 @@ class WalletHistory(History):
     """On Jupiter a transaction may be built wrongly, be dropped, land late or fail, and fill beyond its limit."""
 
     settings_text = _SETTINGS.replace("{rest_minutes}", "0").replace("0.03,", "0.03, order_dollars = {order_dollars},")
-    order_steps = 60
+    order_steps = (30, 60)
     last_waits = ({"minutes": 70}, {"hours": 50}, {"days": 4})  # the keeper claims only after the last
 
     def _set_up(self):
