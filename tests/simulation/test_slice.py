@@ -5,7 +5,7 @@ import pytest
 from tests.simulation.bugs import BUGS, seeds_for
 from tests.simulation.history import simulate
 
-TELLING = (11, 17, 20, 41, 47, 53, 113)  # tried first, only to save time: histories on Jupiter are slower
+TELLING = (10, 11, 17, 18, 20, 21, 41, 45, 47, 53, 113)  # tried first, only to save time
 
 
 @pytest.mark.parametrize("first", range(0, 60, 10))
