@@ -55,7 +55,9 @@ def under_minimum(prospect: Prospect, belief: Belief, situation: Situation) -> R
     tightest = min(kelly, *shares.values())
     if not 0 < tightest * equity < least:
         return None
-    needs = [f"{name} of {round_up(least / equity, CENT):.2f}" for name, share in shares.items() if share * equity < least]
+    needs = [
+        f"{name} of {round_up(least / equity, CENT):.2f}" for name, share in shares.items() if share * equity < least
+    ]
     if kelly * equity < least:
         # A belief lies `trust` of the way from the mid to the forecast.
         mid, trust = belief.side.of(touch.mid), max(each.trust for each in backers)
