@@ -29,7 +29,7 @@ _FORMAT = 1
 _TABLES = (
     f"CREATE TABLE events ({', '.join(EventListing._fields)})",
     f"CREATE TABLE markets ({', '.join(Listing._fields)})",
-    "CREATE TABLE sweep (id, at, markets, malformed)",
+    "CREATE TABLE sweep (id, at, markets, malformed, left_out)",
 )
 SCRATCH = "PRAGMA page_size = 32768; PRAGMA journal_mode = OFF;"  # for a file that is renamed into place when whole
 
@@ -60,12 +60,13 @@ class Catalog(Snapshot):
             raise OddsmithError(f"{path} has other columns")
         if not self.query("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')")[0][0]:
             self._connection.create_function("log10", 1, math.log10, deterministic=True)
-        sweep, at, markets, malformed = self.query("SELECT * FROM sweep")[0]
+        sweep, at, markets, malformed, left_out = self.query("SELECT * FROM sweep")[0]
         self.venue = venue
         self.sweep: str = sweep  # no two files share it
         self.swept_at = datetime.fromisoformat(at)
         self.markets: int = markets
         self.malformed: int = malformed
+        self.left_out: str = left_out
 
     def listings(self, where: str, values: Mapping[str, Any] | None = None) -> list[Listing]:
         return list(map(Listing._make, self.query(f"SELECT * FROM markets WHERE {where}", values)))
@@ -144,7 +145,7 @@ async def _write(
 ) -> None:
     connection.executescript(SCRATCH + ";".join(_TABLES))
     seen: set[str] = set()
-    markets = malformed = 0
+    markets, malformed, left_out = 0, 0, ""
     async for page in reader.catalog():
         # A listing that shifts between two requests shows an event twice.
         events = [event for event in page.events if event.event not in seen]
@@ -152,9 +153,11 @@ async def _write(
         seen.update(event.event for event in events)
         connection.executemany(f"INSERT INTO events VALUES ({', '.join('?' * len(EventListing._fields))})", events)
         connection.executemany(f"INSERT INTO markets VALUES ({', '.join('?' * len(Listing._fields))})", listings)
-        markets, malformed = markets + len(listings), malformed + page.malformed
+        markets, malformed, left_out = markets + len(listings), malformed + page.malformed, page.left_out
         progress(markets)
     if not markets and (malformed or seen):
         raise ServiceError(f"{reader.name} has changed shape: none of the markets that it lists can be read")
-    connection.execute("INSERT INTO sweep VALUES (?, ?, ?, ?)", (uuid4().hex, now.isoformat(), markets, malformed))
+    connection.execute(
+        "INSERT INTO sweep VALUES (?, ?, ?, ?, ?)", (uuid4().hex, now.isoformat(), markets, malformed, left_out)
+    )
     connection.commit()

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 FundName = Annotated[str | None, Parameter(help="Only this fund.")]
-VenueName = Annotated[str | None, Parameter(help="Only this venue: kalshi, polymarket or polymarket-us.")]
-MarketName = Annotated[str, Parameter(help="kalshi:TICKER, polymarket:ID or polymarket-us:SLUG.")]
+VenueName = Annotated[str | None, Parameter(help="Only this venue: kalshi, polymarket, polymarket-us or jupiter.")]
+MarketName = Annotated[str, Parameter(help="kalshi:TICKER, polymarket:ID, polymarket-us:SLUG or jupiter:POLY-ID.")]
 
 
 @Parameter(name="*", group="Common options")

@@ -37,6 +37,8 @@ def show_scan(screen: Screen, scan: "Scan", sort: str | None) -> None:
         return
     screen.heading(f"Catalog of {min(scan.swept_at.values()):%Y-%m-%d %H:%M} UTC")
     show_catalogs(screen, scan.catalogs)
+    for venue, what in scan.left_out.items():
+        screen.line(f"Left out on {venue}: {what}.", "dim")
     screen.heading(f"{len(scan.candidates)} candidates, checked against their books")
     if failed := ", ".join(f"{count:,} {reason}" for reason, count in scan.refused_by_book.items()):
         screen.line(f"Left out by their books: {failed}.", "dim")

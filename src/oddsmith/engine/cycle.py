@@ -118,6 +118,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
     hub = runtime.venues
     blind = bool(hub.failures) and not hub.answered
     down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
+    down += [Refusal(None, Reason.UNREADABLE, f"{c.venue} left out {c.left_out}") for c in catalogs if c.left_out]
     runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}, blind))
     if study:
         study.complete()

@@ -90,6 +90,8 @@ async def preview(runtime: Runtime, name: str, side: Side, asked: Decimal) -> Pr
         note = f"the market is {market.state.status}"
     elif contracts < asked:
         note = f"only {plain(contracts)} of {plain(asked)} contracts are on offer"
+    elif cost < terms.fees.least_deposit:
+        note = f"the smallest order is ${plain(terms.fees.least_deposit)}, fee included"
     elif contracts < terms.min_contracts or paid < terms.min_value:
         note = f"the smallest order is {plain(terms.min_contracts)} contracts and ${plain(terms.min_value)}"
     return Preview(

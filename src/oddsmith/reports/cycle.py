@@ -22,6 +22,7 @@ from oddsmith.ledger.views import CYCLES, FUNDS, SHADOW
 from oddsmith.reports.funnel import RefusalRow, refusal_row
 from oddsmith.reports.markdown import escaped, section
 from oddsmith.reports.story import tell, tell_order
+from oddsmith.venues.protocol import JUPITER_CREDIT
 
 _ACCOUNT_FACTS = (facts.Claimed, facts.Traded, facts.Transferred, facts.Adopted, facts.BasketClosed, facts.Halted)
 
@@ -196,6 +197,8 @@ def _markdown(report: CycleReport) -> Iterable[str]:
     yield f"# {report.kind.capitalize()} of {report.started_at:%Y-%m-%d %H:%M} UTC\n"
     if report.simulated:
         yield "**A simulated world. Nothing here says anything about real profit.**\n"
+    if "'jupiter:" in repr(report):
+        yield f"{JUPITER_CREDIT}\n"
     yield (
         escaped(
             f"Cycle {report.cycle}. Research cost {dollars(report.research_cost)}, and fees {dollars(report.fees)}."

@@ -54,6 +54,7 @@ class Scan(Struct, frozen=True):
     malformed: int
     swept_at: dict[str, datetime]
     venues_down: dict[str, str]
+    left_out: dict[str, str]  # by venue
     catalogs: dict[str, dict[str, int]]
     refused_by_book: dict[str, int]
     matches: int  # on their listings
@@ -120,6 +121,7 @@ async def scan(
         malformed=sum(catalog.malformed for catalog in catalogs),
         swept_at={catalog.venue: catalog.swept_at for catalog in catalogs},
         venues_down=runtime.venues.failures,
+        left_out={catalog.venue: catalog.left_out for catalog in catalogs if catalog.left_out},
         catalogs=scanner.funnels(),
         refused_by_book=dict(refused),
         matches=len(queue),

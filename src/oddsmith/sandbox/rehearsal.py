@@ -31,6 +31,8 @@ from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.clock import SimulatedClock
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.forecasters import MODELS
+from oddsmith.sandbox.jupiter_exchange import JupiterExchange
+from oddsmith.sandbox.jupiter_state import JupiterState
 from oddsmith.sandbox.world import START, Skill, World
 
 DEFAULT_SEED = 1
@@ -65,7 +67,7 @@ def begin_anew(home: Home, seed: int) -> None:
 def simulated_runtime(home: Home, settings: Settings, real: Mapping[str, str] | None = None) -> Runtime:
     """Of the real environment it takes only what names no key and no address."""
     clock, world = SimulatedClock(_resume_at(home)), World(stored_seed(home))
-    accounts: dict[str, Exchange] = {
+    accounts: dict[str, Exchange | JupiterExchange] = {
         each.account: _exchange(home, world, clock, each.account) for each in settings.funds.values() if each.account
     }
     harmless = (*_HARMLESS, *["TRADING_MODE"] * bool(accounts))
@@ -102,13 +104,19 @@ async def live_through(
     return [*cycles, await one("monitor")]
 
 
-def _exchange(home: Home, world: World, clock: Clock, venue: str) -> Exchange:
+def _exchange(home: Home, world: World, clock: Clock, venue: str) -> Exchange | JupiterExchange:
     """The simulated venue keeps its own books, apart from the ledger, as a real one does."""
     path = home.state / f"{venue}-account.json"
-    state = msgspec.json.decode(path.read_bytes(), type=State) if path.exists() else None
-    return Exchange(
-        world, clock, venue, state=state, on_change=lambda new: replace_file(path, msgspec.json.encode(new))
-    )
+    stored = path.read_bytes() if path.exists() else b"null"
+
+    def save(state: object) -> None:
+        replace_file(path, msgspec.json.encode(state))
+
+    if venue == "jupiter":
+        return JupiterExchange(
+            world, clock, state=msgspec.json.decode(stored, type=JupiterState | None), on_change=save
+        )
+    return Exchange(world, clock, venue, state=msgspec.json.decode(stored, type=State | None), on_change=save)
 
 
 def _resume_at(home: Home) -> datetime:

@@ -71,8 +71,12 @@ class Venues:
         """Waiting for a venue that never answers must not leave the others' prices too old to use."""
         began, failed = self._clock.now(), dict(self._resting_until)
         found = await self._each(markets, read)
-        if self._resting_until != failed and self._clock.now() - began > _SLOW:
-            found |= await self._each((key for key, each in found.items() if not isinstance(each, Refusal)), read)
+        if self._clock.now() - began > _SLOW:
+            again = [key for key, each in found.items() if not isinstance(each, Refusal)]
+            if self._resting_until == failed:  # nor must a venue that sends its books one by one
+                quick = [key for key in again if self.readers[venue_of(key)].batches_books]
+                again = quick if len(quick) < len(again) else []
+            found |= await self._each(again, read)
         return found
 
     async def _snapshots(self, reader: VenueReader, markets: Sequence[str]) -> dict[str, Snapshot | Refusal]:

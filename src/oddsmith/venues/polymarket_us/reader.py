@@ -1,11 +1,10 @@
 """Polymarket US's public reads."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 from typing import TypeVar
-from urllib.parse import quote
 
 import httpx2
 from msgspec import Raw
@@ -13,20 +12,18 @@ from msgspec import Raw
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book
 from oddsmith.domain.markets import Market, PricePoint, State
-from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.domain.refusals import Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.polymarket_us import convert, wire
 from oddsmith.venues.protocol import Page
 from oddsmith.venues.transport import Reply, Service, ServiceError
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 _PAGE = 500
 _OVERLAP = 0.04  # of a page: markets that close during a sweep pull later ones back past the offset
 _BATCH = 50
 _THROTTLE_SECONDS = 10  # a 429 lasts about this long, and does not say so
-_FAILURES_IN_A_ROW = 3  # then it is the venue that fails, not a market
 _INTERVALS = ((1, "1D", 5), (7, "1W", 180), (28, "1M", 180))  # days covered, name, and the only fidelity it allows
 
 
@@ -78,10 +75,10 @@ class PolymarketUsReader:
 
     async def books(self, markets: Sequence[str]) -> dict[str, Book | Refusal]:
         def to_book(market: str, reply: Reply) -> Book | Refusal:
-            return convert.book(market, _decoded(reply, wire.BookReply).market_data, reply.seen_at)
+            return convert.book(market, rows.decode_reply(reply, wire.BookReply).market_data, reply.seen_at)
 
-        replies = await _one_by_one(self._books, "/v1/markets/{}/book", markets)
-        return {market: _converted(market, reply, partial(to_book, market)) for market, reply in replies.items()}
+        replies = await rows.one_by_one(self._books, "/v1/markets/{}/book", markets)
+        return {market: rows.converted(market, reply, partial(to_book, market)) for market, reply in replies.items()}
 
     async def history(self, market: str, days: int) -> list[PricePoint]:
         interval, fidelity = next((each[1:] for each in _INTERVALS if days <= each[0]), ("ALL", 180))
@@ -111,64 +108,39 @@ class PolymarketUsReader:
         awaited = (
             market
             for market, row in found.items()
-            if _converted(market, row, convert.awaits_settlement) is True  # a refusal is truthy too
+            if rows.converted(market, row, convert.awaits_settlement) is True  # a refusal is truthy too
         )
-        settlements = await _one_by_one(self._api, "/v1/markets/{}/settlement", awaited)
+        settlements = await rows.one_by_one(self._api, "/v1/markets/{}/settlement", awaited)
 
         def value(market: str, row: wire.Market) -> T | Refusal:
             reply = settlements.get(market)
             if isinstance(reply, Refusal):
                 return reply
-            return to_value(row, _decoded(reply, wire.Settlement) if reply else None)
+            return to_value(row, rows.decode_reply(reply, wire.Settlement) if reply else None)
 
-        return {market: _converted(market, row, partial(value, market)) for market, row in found.items()}
+        return {market: rows.converted(market, row, partial(value, market)) for market, row in found.items()}
 
     async def _rows(self, markets: Sequence[str]) -> dict[str, wire.Market | Refusal]:
         """The venue ignores some filters without a word, so whatever the list leaves out is asked for by name."""
         slugs = rows.names(markets)
         listed = await rows.in_batches(slugs.values(), _BATCH, self._listed)
         missing = (market for market, slug in slugs.items() if slug not in listed)
-        singles = await _one_by_one(self._api, "/v1/market/slug/{}", missing)
+        singles = await rows.one_by_one(self._api, "/v1/market/slug/{}", missing)
 
         def to_row(slug: str, found: Raw | Reply) -> wire.Market:
-            raw = _decoded(found, wire.MarketReply).market if isinstance(found, Reply) else found
+            raw = rows.decode_reply(found, wire.MarketReply).market if isinstance(found, Reply) else found
             row = rows.decode_row(raw, wire.Market)
             if row.slug != slug:
                 raise ValueError(f"the venue sent {row.slug} instead")
             return row
 
         return {
-            market: _converted(market, singles[market] if market in singles else listed[slug], partial(to_row, slug))
+            market: rows.converted(
+                market, singles[market] if market in singles else listed[slug], partial(to_row, slug)
+            )
             for market, slug in slugs.items()
         }
 
     async def _listed(self, slugs: list[str]) -> Mapping[str, Raw]:
         reply = await self._api.read("/v1/markets", {"slug": slugs, "limit": len(slugs)})
         return rows.keyed(reply.decode(wire.MarketsPage).markets or (), "slug")
-
-
-async def _one_by_one(service: Service, path: str, markets: Iterable[str]) -> dict[str, Reply | Refusal | None]:
-    """A read for each market, in turn, so that none spends its deadline in the queue. None is "not found"."""
-    found: dict[str, Reply | Refusal | None] = {}
-    failures: list[ServiceError] = []  # since the last answer
-    for market, slug in rows.names(list(markets)).items():
-        if len(failures) < _FAILURES_IN_A_ROW:
-            try:
-                found[market], failures = await service.find(path.format(quote(slug, safe=""))), []
-                continue
-            except ServiceError as error:
-                failures.append(error)
-        found[market] = Refusal(market, Reason.VENUE_UNAVAILABLE, str(failures[-1]))
-    venue_failed = failures and (len(failures) == _FAILURES_IN_A_ROW or failures[-1].status is None)
-    if venue_failed and all(isinstance(each, Refusal) for each in found.values()):
-        raise failures[-1]
-    return found
-
-
-def _converted(market: str, found: R | Refusal | None, to_value: Callable[[R], T]) -> T | Refusal:
-    return found if isinstance(found, Refusal) else rows.converted(market, found, to_value)
-
-
-def _decoded(reply: Reply, shape: type[T]) -> T:
-    """A reply about one market is one row: a bad one is that market's fault, not the venue's."""
-    return rows.decode_row(Raw(reply.body), shape)
