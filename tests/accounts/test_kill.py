@@ -52,7 +52,7 @@ def test_a_killed_process_frees_its_account_and_the_next_is_exactly_right(
             await stall()
         return await sandbox(scope, receive, late_send)
 
-    fund = f'account = "{venue}"\nfixed = {{ manual = {{ trust = 1, budget = 1 }} }}\nlimits = {{ lag_seconds = 2 }}'
+    fund = f'account = "{venue}"\nplaybooks = ["manual"]\nlimits = {{ lag_seconds = 2 }}'
     oddsmith.configure(f"[funds.account]\n{fund}")
     with served(app) as origin:
         for name, value in (variables(origin) | {"TRADING_MODE": "live"}).items():

@@ -200,3 +200,16 @@ def test_a_quiet_fund_is_monitored_beside_a_busy_one_and_a_broken_file_ends_noth
         True,
         3,
     )
+
+
+@pytest.mark.parametrize("venue", ["polymarket", "polymarket-us", "jupiter"])
+def test_a_paper_fund_takes_a_market_on_any_venue(oddsmith, lab, venue):
+    oddsmith.configure(FUND + "bankroll = 5000")
+    markets = [
+        each["market"] for each in oddsmith("scan", "--venue", venue, "--min-days", 1, "--limit", 5)["candidates"]
+    ]
+    oddsmith("watch", "add", *markets), tick(oddsmith, lab)
+    assert set() != set(oddsmith.held()) <= set(markets)
+    lab.wait(days=33)
+    oddsmith("monitor")
+    assert oddsmith.standing("expert")["settled_events"] >= 3

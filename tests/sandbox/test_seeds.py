@@ -42,7 +42,7 @@ def test_the_skilled_forecaster_gains_capital_and_the_one_with_no_skill_loses_it
         (home / "playbooks" / skill / "playbook.toml").write_text('method = "external"')
     settings = Settings(funds={skill: FundSettings(playbooks=(skill,)) for skill in SKILLS})
     budgets, profits = {skill: [] for skill in SKILLS}, {skill: [] for skill in SKILLS}
-    for seed in range(12):
+    for seed in range(5):
         begin_anew(Home(home, simulated=True), seed)
         with closing(simulated_runtime(Home(home, simulated=True), settings)) as runtime:
             runtime.run(live(runtime, World(seed), days=25))

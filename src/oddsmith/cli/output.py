@@ -17,7 +17,7 @@ from oddsmith.cli.options import Common
 from oddsmith.domain.money import dollars, plain
 from oddsmith.domain.orders import Intent
 from oddsmith.engine.runtime import Runtime
-from oddsmith.venues.protocol import JUPITER_CREDIT
+from oddsmith.venues.protocol import credit_for
 
 SIMULATED = "SANDBOX: a simulated world. Nothing here says anything about real profit."
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -63,20 +63,20 @@ class Screen:
 
 def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: Any) -> None:
     simulated = common.locate()[0].simulated
-    credited = "'jupiter" in repr((document, more))
+    credit = credit_for((document, more))
     if common.json:
         fields, extra = (
             msgspec.to_builtins(each, builtin_types=(Decimal,), str_keys=True) for each in (document, more)
         )
-        extra |= {"credit": JUPITER_CREDIT} if credited else {}
+        extra |= {"credit": credit} if credit else {}
         print(json.dumps({**fields, **extra, "simulated": simulated}, indent=2, default=plain))
         return
     screen = Screen()
     if simulated:
         screen.line(SIMULATED, "bold yellow")
     show(screen)
-    if credited:
-        screen.line(JUPITER_CREDIT, "dim")
+    if credit:
+        screen.line(credit, "dim")
 
 
 @contextmanager

@@ -98,7 +98,9 @@ def _wallet(runtime: Runtime, *, live: bool) -> Account:
         from oddsmith.venues.jupiter.trader import JupiterTrader
         from oddsmith.venues.jupiter.wallet import keypair
     except ImportError as error:
-        raise InputError(f"a Jupiter account needs {error.name}: pip install 'oddsmith[jupiter]'") from None
+        raise InputError(
+            f"a Jupiter account needs {error.name}; in the checkout: pip install -e '.[jupiter]'"
+        ) from None
     phrase, url = (runtime.environment.keys[name] for name in KEY_VARIABLES["jupiter"])
     key, api = keypair(phrase), runtime.jupiter
     node, address = Node(url, key.pubkey(), runtime.client, runtime.clock), str(key.pubkey())

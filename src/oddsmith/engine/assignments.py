@@ -86,5 +86,5 @@ def _staff(runtime: Runtime, fund: Fund) -> None:
 
 
 def _require_venue(fund: Fund, market: str) -> None:
-    if venue_of(market) not in fund.venues:
-        raise InputError(f"the fund {fund.name} does not trade on {venue_of(market)}; add it to the fund's venues")
+    if venue_of(market) not in fund.reach:
+        raise InputError(f"the fund {fund.name} does not trade on {venue_of(market)}")

@@ -45,8 +45,7 @@ def fresh_forecasts(record: MarketRecord, fund: Fund, now: datetime) -> list[For
         forecast
         for forecast in record.forecasts
         if fund.id in forecast.funds
-        and venue_of(record.followed.market) in fund.venues
-        and fund.playbook(forecast.playbook)
+        and fund.may_buy(forecast.playbook, venue_of(record.followed.market))
         and is_recent(forecast, now, fund.settings.limits)
         and (closed_at is None or forecast.at > closed_at)
     ]

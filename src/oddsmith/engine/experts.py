@@ -115,7 +115,7 @@ class Experts:
         for fund in funds:
             for playbook in (each for each in fund.playbooks if each.spec.method == "expert" and not each.idle):
                 yield from (
-                    Seat(fund, playbook, each) for each in markets.get(fund.id, ()) if venue_of(each) in fund.venues
+                    Seat(fund, playbook, each) for each in markets.get(fund.id, ()) if venue_of(each) in fund.reach
                 )
 
     def _rules(self, reading: Reading, playbook: Playbook) -> Expert:

@@ -21,6 +21,7 @@ from oddsmith.ledger.entries import Enlisted, FundOpened, FundRetired, Halted, M
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
+from oddsmith.venues.protocol import VENUES
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Fund:
     mode: Mode = "paper"
     broken: tuple[str, ...] = ()  # why playbooks could not be loaded
     places: Mapping[str, str] = field(default_factory=dict)  # what runs for each playbook that it lists
+    reach: tuple[str, ...] = ()  # where its experts may buy now
 
     @property
     def shadow(self) -> "Fund":
@@ -42,6 +44,11 @@ class Fund:
     @property
     def name(self) -> str:
         return name_of(self.id)
+
+    def may_buy(self, playbook: str, venue: str | None) -> bool:
+        """On paper, an expert can be given a market on any venue. None is anywhere."""
+        found = self.playbook(playbook)
+        return found is not None and venue in (None, *(self.reach if found.spec.method == "expert" else self.venues))
 
     def replacing(self, playbook: str, by: str | None) -> list[Replaced]:
         return [Replaced(self.id, listed, by) for listed, running in self.places.items() if running == playbook]
@@ -100,7 +107,8 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
             broken.append(str(error))
     mode: Mode = "paper" if not opened.account else "live" if runtime.environment.live else "observe"
     venues = tuple(each for each in settings.venues if venue in (None, each))
-    return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken), places)
+    reach = venues if opened.account else tuple(each for each in VENUES if venue in (None, each))
+    return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken), places, reach)
 
 
 def open_funds(
@@ -248,7 +256,7 @@ def resume(runtime: Runtime, name: str | None) -> None:
 
 
 def fund_ids(funds: Sequence[Fund], playbook: Playbook, venue: str | None = None) -> tuple[str, ...]:
-    return tuple(fund.id for fund in funds if fund.playbook(playbook.name) and venue in (None, *fund.venues))
+    return tuple(fund.id for fund in funds if fund.may_buy(playbook.name, venue))
 
 
 def _opened(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, FundRecord]:

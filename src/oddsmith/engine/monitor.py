@@ -30,7 +30,7 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
         holders = [each for fund in funds for each in _with_shadow(reading, fund)]
         held = {market for fund in holders for market in reading.get(FUNDS, fund.id).portfolio.positions}
         held = {market for market in held if venue in (None, venue_of(market))}
-        venues = {each for fund in funds for each in fund.venues} | set(map(venue_of, held))
+        venues = {each for fund in funds for each in fund.reach if _forecasts_on(fund, each)} | set(map(venue_of, held))
         records = (
             {} if held_only else {key: each for key, each in reading.live(MARKETS).items() if venue_of(key) in venues}
         )
@@ -60,6 +60,10 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
                     mine = [market for market in writing.get(FUNDS, holder.id).portfolio.positions if market in held]
                     marks = {market: _mark(writing, holder, market, usable[market], read_at) for market in mine}
                     record_marks(writing, holder, marks, sorted(set(map(venue_of, marks))))
+
+
+def _forecasts_on(fund: Fund, venue: str) -> bool:
+    return venue in fund.venues or any(fund.may_buy(each.name, venue) for each in fund.playbooks)
 
 
 def _with_shadow(reading: Reading, fund: Fund) -> list[Fund]:

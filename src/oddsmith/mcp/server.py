@@ -14,6 +14,7 @@ from oddsmith import __version__
 from oddsmith.engine.runtime import Runtime
 from oddsmith.mcp.session import INSTRUCTIONS, Session
 from oddsmith.research.toolbox import schema_of
+from oddsmith.venues.protocol import credit_for
 
 T = TypeVar("T")
 
@@ -44,7 +45,10 @@ async def serve(runtime: Runtime, fund: str | None, playbook: str) -> None:
 
         async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
             text, failed = await in_engine(session.call(call.name, json.dumps(call.arguments or {})))
-            return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+            return types.CallToolResult(
+                content=[types.TextContent(type="text", text=each) for each in (text, credit_for(text)) if each],
+                is_error=failed,
+            )
 
         try:
             session = await in_engine(begin())

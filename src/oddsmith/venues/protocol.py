@@ -79,6 +79,11 @@ class VenueReader(Protocol):
     async def history(self, market: str, days: int) -> list[PricePoint]: ...
 
 
+def credit_for(shown: object) -> str:
+    """What must be said beside these values, if any of them names a market or a venue that asks for it."""
+    return JUPITER_CREDIT if re.search(r"""['"]jupiter\b""", repr(shown)) else ""
+
+
 def tag_list(*tags: str | None) -> str:
     return "".join(f"|{tag.lower()}" for tag in tags if tag) + "|"
 

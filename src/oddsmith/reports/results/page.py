@@ -11,6 +11,7 @@ from oddsmith.domain.refusals import Reason
 from oddsmith.reports.results import words
 from oddsmith.reports.results.drawing import DARK, NARROW, WIDE, Figure
 from oddsmith.reports.results.summary import Results
+from oddsmith.venues.protocol import credit_for
 
 _FILTERS = (dollars, plain, words.percent, words.signed, words.factor, words.briers, words.interval, words.short)
 
@@ -32,5 +33,11 @@ def page(results: Results, figures: Mapping[str, Figure]) -> str:
     stages = [*(reason for reason in Reason if reason != PASSED), PASSED]
     template = environment.get_template("report.html")
     return template.render(
-        results=results, figures=figures, drawn=drawn, stages=stages, dark=DARK, simulated=words.SIMULATED
+        results=results,
+        figures=figures,
+        drawn=drawn,
+        stages=stages,
+        dark=DARK,
+        simulated=words.SIMULATED,
+        credit=credit_for(results),
     )
