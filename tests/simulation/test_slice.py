@@ -18,3 +18,7 @@ def test_a_planted_bug_is_caught(bug):
     with BUGS[bug]:
         seeds = sorted(seeds_for(bug, 600), key=lambda seed: seed not in TELLING)
         assert any(simulate(seed)[0] for seed in seeds)
+
+
+def test_a_resting_order_whose_fills_name_no_order_is_booked_though_its_market_has_settled():
+    assert not simulate(733)[0]

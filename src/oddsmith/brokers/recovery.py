@@ -224,7 +224,9 @@ def _proven(fills: list[VenueFill], portfolio: Portfolio, statement: Statement) 
     """Fills of one market that name no known order, if they add up to the change in its position; else none."""
     market = fills[0].market
     held = _net(portfolio.positions.get(market))
-    change = _net(statement.holdings.get(market)) - held
+    # Once a market has settled, only its payout shows the position.
+    last = next((each.held for each in statement.payouts if each.market == market), None)
+    change = _net(statement.holdings.get(market, last)) - held
     exposure, proven = Side.YES if change > 0 else Side.NO, []
     if total(fill.contracts for fill in fills) != abs(change):
         return []

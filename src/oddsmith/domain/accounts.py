@@ -81,6 +81,7 @@ class Payout(Struct, frozen=True):
     proceeds: Decimal
     at: datetime
     side: Side | None = None  # where it concerns only this side of the market
+    held: Holding | None = None  # until then, where the venue says
 
     def __post_init__(self) -> None:
         require_between("a payout", self.proceeds, 0, MOST)

@@ -87,7 +87,7 @@ class PolymarketUsAccount:
         with rows.understood(_NAME):
             held = before.to_holding()
             proceeds = held.contracts * held.side.of(reply.decode(wire.Settlement).settlement)
-            return Payout(f"{_NAME}:{slug}", proceeds, resolution.update_time)
+            return Payout(f"{_NAME}:{slug}", proceeds, resolution.update_time, held=held)
 
 
 class PolymarketUsTrader:
