@@ -283,3 +283,81 @@ def test_the_sandboxs_chain_takes_only_a_signed_transaction_once_and_in_time(own
     assert "BlockhashNotFound" in send(signed(old, key))
     fresh = signed(solana_programs.claim_transaction(*position, owner.rig.clock.now()), key)
     assert (send(fresh), "AlreadyProcessed" in send(fresh)) == ("", True)
+
+
+def altered(owner, path, change):
+    """From now on, the venue's replies under this path go through `change`."""
+    venue = owner.rig._venue
+
+    async def reply(request):
+        response = await venue.handle_async_request(request)
+        if path not in request.url.path or response.status_code != 200:
+            return response
+        change(body := json.loads(await response.aread()))
+        return httpx2.Response(200, json=body)
+
+    owner.rig._venue = httpx2.MockTransport(reply)
+
+
+@pytest.mark.parametrize("reads", [1, 12])
+def test_a_fill_whose_row_comes_after_its_close_is_still_ours_and_halts_on_a_breach(owner, reads):
+    owner.exchange.slip, hidden = D("0.05"), []
+
+    def hide(body):
+        if len(hidden) < reads and any(row["eventType"] == "order_filled" for row in body["data"]):
+            hidden.append(body.update(data=[row for row in body["data"] if row["eventType"] != "order_filled"]))
+
+    altered(owner, "/history", hide)
+    owner.forecast()
+    owner.text("monitor")
+    owner.text("monitor")
+    assert owner.fund()["halted"]
+    assert D(owner.fund()["fees"]) > 0
+
+
+@pytest.mark.parametrize("row", [{"eventType": "position_updated"}, {"timestamp": 1_700_000_000}])
+def test_a_bad_row_of_history_that_is_old_or_of_no_use_stops_nothing(owner, row):
+    owner.buy()
+    altered(owner, "/history", lambda body: body["data"].append(body["data"][-1] | {"id": 999, "marketId": ""} | row))
+    owner("close", owner.market, "--yes")
+    assert not owner.held()
+
+
+def test_a_fee_that_the_history_leaves_out_is_found_from_the_cash(owner):
+    def strip(body):
+        for row in body["data"]:
+            if row["eventType"] == "order_filled":
+                worth = int(row["filledContractsMicro"]) * int(row["avgFillPriceUsd"]) // 10**6
+                row.update(feeUsd=None, netProceedsUsd=None if row["isBuy"] else str(worth - int(row["feeUsd"])))
+
+    altered(owner, "/history", strip)
+    owner.buy()
+    assert D(owner.fund()["fees"]) == D("0.238")
+    owner("close", owner.market, "--yes")
+    assert D(owner.fund()["fees"]) > D("0.47")
+    assert D(owner.fund()["bankroll"]) == 1000
+
+
+def test_a_blank_close_time_is_no_close_time(owner):
+    altered(owner, "/markets/", lambda body: body.update(closeTime=""))
+    assert owner.text("market", owner.market).code == 0
+
+
+def test_doctor_fails_a_node_that_keeps_no_history(owner):
+    error = {"jsonrpc": "2.0", "id": 1, "error": {"code": -32011, "message": "no history"}}
+    owner.rig.fault = lambda each: httpx2.Response(200, json=error) if b"getSignatureStatuses" in each.content else None
+    result = owner.text("doctor")
+    assert result.code != 0
+    assert "cannot search past" in " ".join(result.out.split())
+
+
+def test_winnings_are_claimed_while_an_order_is_stuck(owner):
+    owner.buy(won_side(owner))
+    owner.exchange.keeper_seconds = 10**7
+    owner.forecast(market=owner.rig.markets[1])
+    owner.text("monitor")
+    owner.rig.wait(days=2, hours=2)
+    owner.text("monitor")
+    owner.text("monitor")
+    assert len(set(transactions(owner))) == 3
+    assert owner.market not in owner.held()

@@ -13,6 +13,7 @@ from oddsmith.decide.checks import check
 from oddsmith.decide.outcomes import Outcomes
 from oddsmith.decide.sizing import size
 from oddsmith.domain.books import Side
+from oddsmith.domain.fees import Fees
 from oddsmith.domain.orders import Accepted
 from oddsmith.domain.refusals import Reason
 from tests.builders import FREE, NOW, D, opinion, orders, position, prospect, situation
@@ -228,3 +229,11 @@ def test_what_is_sized_passes_the_checks_and_a_second_cycle_buys_nothing(seed):
     assert check(list(intents.values()), now, now.portfolio.equity) is None
     assert size(replace(now, prospects=dict(reversed(now.prospects.items())))) == size(now)
     assert orders(oracle.filled(now, intents))[0] == {}
+
+
+@pytest.mark.parametrize(("equity", "markets"), [(50, 10), (50, 11), (50, 30), (30, 7)])
+def test_more_good_bets_than_a_small_fund_can_order_still_get_orders(equity, markets):
+    fees = Fees(D("0.10"), least_deposit=D(5))
+    bets = [prospect(f"M{n}-1", opinion("0.70", trust="0.75"), fees=fees) for n in range(markets)]
+    bought, _ = orders(situation(*bets, equity=equity, order_dollars="5", **ROOMY))
+    assert equity * 0.6 <= sum(each.reserve for each in bought.values()) <= equity

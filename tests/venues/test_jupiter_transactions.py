@@ -192,3 +192,9 @@ def test_a_wrong_phrase_is_named_and_not_repeated(typed, cause):
     with pytest.raises(InputError, match=cause) as caught:
         wallet.keypair(typed)
     assert not set(str(caught.value).split()) & set(typed.split())
+
+
+@needs_captures
+def test_an_order_that_would_wait_for_a_lower_price_is_refused():
+    with pytest.raises(UnsafeError, match=r"wait for a price of 0\.03"):
+        Copy("limit_buy_jupusd").verify(limit=D("0.60"), contracts=D("9.61"))

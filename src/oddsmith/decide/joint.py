@@ -13,6 +13,8 @@ from oddsmith.domain.books import walk
 Amounts = Mapping[str, float]  # contracts before rounding, by market
 
 _NEARLY = 1e-6  # of a contract, so that a float's last digit does not round a full level down
+_MOST_SCATTERED = 0.1  # of the whole stake; gathering less is not worth another solve
+_GATHERINGS = 3
 
 
 class Joint:
@@ -36,6 +38,11 @@ class Joint:
         start = {bets[0].market: bets[0].wish.alone / len(self._groups) for bets in self._groups.values()}
         found = self._best(limits, {}, start)
         if crumbs := [bet.market for group in self._groups for bet in self._crumbs(group, found)]:
+            self._most |= dict.fromkeys(crumbs, 0)
+            found = self._best(limits, {}, found)
+        for _ in range(_GATHERINGS):
+            if not (crumbs := self._scattered(found)):
+                break
             self._most |= dict.fromkeys(crumbs, 0)
             found = self._best(limits, {}, found)
         return _whole(found)
@@ -69,6 +76,17 @@ class Joint:
         if group in self._held or not max(orders.values()) + _NEARLY < 1 <= sum(orders.values()):
             return []
         return sorted(bets, key=lambda bet: -orders[bet.market])[1:]
+
+    def _scattered(self, found: Amounts) -> list[str]:
+        """Where the bankroll is spread too thin to order, the smallest new stakes, whose money the others need."""
+        fresh = (bet for group, bets in self._groups.items() if group not in self._held for bet in bets)
+        orders = {bet.market: found[bet.market] / bet.wish.fewest for bet in fresh if bet.wish.alone}
+        small = {market: share for market, share in orders.items() if _NEARLY < share < 1 - _NEARLY}
+        stakes = {bet.market: found[bet.market] * float(bet.wish.asks[0].price) for bet in self._queue}
+        whole = int(sum(small.values()))
+        if not whole or sum(map(stakes.__getitem__, small)) < _MOST_SCATTERED * sum(stakes.values()):
+            return []
+        return sorted(small, key=lambda market: -round(small[market], 3))[whole:]
 
     def _best(self, limits: Sequence[Limit], least: Sizes, start: Amounts) -> Amounts:
         low, high, first = ([sizes.get(market, 0) for market in self._index] for sizes in (least, self._most, start))

@@ -60,8 +60,10 @@ class AccountExecution(Execution):
     async def begin(self, *, mending: bool = True) -> bool:
         if self._fund.mode == "observe":
             await super().begin()
-        if await self.reconcile() and self._account.trader and mending:
+        await self.reconcile()
+        if mending:
             await self._claim()
+        if not self._stopped and self._account.trader and mending:
             for key in self._portfolio().baskets:
                 await self._mend(key)
         self._mirror.disturbed = False  # sizing starts from here
@@ -150,9 +152,9 @@ class AccountExecution(Execution):
         return None
 
     async def _claim(self) -> None:
-        """Each is tried once a cycle. Like a fill, it is booked from the venue's records."""
+        """Each is tried once a cycle, whatever stops orders. Like a fill, it is booked from the venue's records."""
         trader, mirror = self._account.trader, self._mirror
-        due = [each for each in mirror.statement.claimable if each not in mirror.claimed] if mirror.statement else []
+        due = [each for each in mirror.claimable if each not in mirror.claimed]
         if due and isinstance(trader, SigningTrader):
             mirror.claimed.update(due)
             for market, side in due:

@@ -225,7 +225,10 @@ def retire_fund(runtime: Runtime, name: str) -> None:
         if record.retired_at:
             raise InputError(f"the fund {name} is already retired")
         if record.opened.account and record.portfolio.orders:
-            raise SafetyError(f"the fund {name} has orders open; `oddsmith halt` and a monitor pass will end them")
+            raise SafetyError(
+                f"the fund {name} has orders open; `oddsmith halt` and a monitor pass end any that rest, "
+                "and `oddsmith status` names any in doubt"
+            )
         writing.append(FundRetired(key))
 
 

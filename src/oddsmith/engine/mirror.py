@@ -1,6 +1,7 @@
 """Keeping an account fund equal to its account. The venue is the truth; the ledger explains it where it can."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -48,6 +49,7 @@ class Mirror:
     foreign: list[VenueOrder] = field(default_factory=list)  # every open order seen that is not ours
     disturbed: bool = False  # by anything but our own orders
     fills: list[Fill] = field(default_factory=list)
+    claimable: Sequence[tuple[str, Side]] = ()  # as last read, agreed or not
     claimed: set[tuple[str, Side]] = field(default_factory=set)  # or tried
     _gap: tuple[recovery.Gap, datetime] | None = None  # and since when it has been just that
 
@@ -82,7 +84,9 @@ class Mirror:
                 return False
             found = recovery.identify(portfolio, statement).get(key) if statement else None
             if found and found.open:
-                raise SafetyError(f"order {key} is still open at the venue, as {found.id}; cancel it there first")
+                raise SafetyError(
+                    f"order {key} is still open at the venue, as {found.id}; it must first end or be cancelled there"
+                )
             for event in recovery.attested(key, portfolio.orders[key], filled, price, fee):
                 self._book(writing, event)
             if statement and not self._portfolio(writing).orders:
@@ -154,6 +158,7 @@ class Mirror:
             if error.status in (401, 403) and record.reconciled_at is None:
                 raise InputError(f"the account's key was refused: {error}. `oddsmith doctor` says why") from error
             raise
+        self.claimable = statement.claimable
         await self._follow({*statement.holdings, *(fill.market for fill in statement.fills)})
         return statement
 

@@ -5,7 +5,9 @@ from contextlib import aclosing
 from datetime import datetime
 from decimal import Decimal
 
+from msgspec import Raw
 from solders.pubkey import Pubkey
+from solders.signature import Signature
 
 from oddsmith.domain.accounts import SWAP_TOLERANCE, Statement, VenueOrder
 from oddsmith.domain.books import Side
@@ -15,11 +17,12 @@ from oddsmith.venues import rows
 from oddsmith.venues.jupiter import records, wire
 from oddsmith.venues.jupiter.reader import pages
 from oddsmith.venues.jupiter.rpc import Node
-from oddsmith.venues.transport import Service
+from oddsmith.venues.transport import Service, ServiceError
 
 LAMPORTS = 10**9  # in one SOL
 MOST_LAMPORTS = 20_000_000  # that one transaction may take, in fees and rent
 _MAINNET = "5eykt4UsFv8P8NJdTREpY1vzqKqZKvdpKuc147dw2N9d"
+_USED = ("order_created", "order_filled", "order_failed", "order_closed", "position_lost", "payout_claimed")
 
 
 class JupiterAccount:
@@ -76,6 +79,10 @@ class JupiterAccount:
         problems = []
         if await self._node.network() != _MAINNET:
             problems.append("SOLANA_RPC_URL is not a node of Solana's mainnet, where Jupiter is")
+        try:
+            await self._node.succeeded(str(Signature.default()))
+        except ServiceError as error:
+            problems.append(f"the node cannot search past transactions, so a lost one could never be cleared: {error}")
         if (lamports := (await self._node.balances()).lamports) < MOST_LAMPORTS:
             has, needs = (plain(Decimal(each) / LAMPORTS) for each in (lamports, MOST_LAMPORTS))
             problems.append(f"the wallet has {has} SOL; send it at least {needs} for network fees and rent")
@@ -85,11 +92,16 @@ class JupiterAccount:
 
     async def _history(self, since: datetime) -> list[wire.Happening]:
         """Whole pages, since an old row may belong with a new one; and by id, since a new row shifts the pages."""
-        found: dict[int, wire.Happening] = {}
-        async with aclosing(pages(self._api, "/history", self._whose, wire.Happening)) as replies:
+        found, start = dict[int, wire.Happening](), since.timestamp()
+        async with aclosing(pages(self._api, "/history", self._whose, Raw)) as replies:
             async for page in replies:
-                found |= {row.id: row for row in page.data}
-                if not page.data or records.moment(page.data[-1]) < since:
+                with rows.understood(self._api.name):
+                    headed = [(rows.decode_row(raw, wire.Heading), raw) for raw in page.data]
+                    used = [(each.timestamp >= start, raw) for each, raw in headed if each.event_type in _USED]
+                    new = [rows.decode_row(raw, wire.Happening) for is_new, raw in used if is_new]
+                old = rows.good_rows((raw for is_new, raw in used if not is_new), wire.Happening)
+                found |= {row.id: row for row in (*new, *old)}
+                if not headed or headed[-1][0].timestamp < start:
                     break
         recent = {row.market for row in found.values() if records.moment(row) >= since}
         touched = {row.order_pubkey for row in found.values() if records.moment(row) >= since}

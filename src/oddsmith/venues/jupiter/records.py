@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from oddsmith.domain.accounts import Holding, Payout, VenueFill, VenueOrder
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import CENT, ZERO, total
@@ -23,8 +25,11 @@ class Trail:
 
     def is_over(self, now: datetime, *, listed: bool) -> bool:
         """`listed` is whether the venue has it among the open orders."""
-        answered = self._of("order_filled") or self._of("order_failed")
-        return bool(self._of("order_closed") or (answered and not listed and now - moment(self.rows[-1]) >= _QUIET))
+        quiet = now - moment(self.rows[-1]) >= _QUIET
+        if self._of("order_filled") or self._of("order_failed"):
+            return bool(self._of("order_closed")) or (quiet and not listed)
+        # The row of a fill may come after the row that closes its order.
+        return bool(self._of("order_closed")) and quiet and self._spent <= CENT
 
     @property
     def contracts(self) -> Decimal:
@@ -36,12 +41,26 @@ class Trail:
         fills = [_fill(row) for row in self._of("order_filled")]
         first = self.rows[0]
         if first.is_buy:
-            refund = max((units(row.transfer_amount_token) for row in self._of("order_closed")), default=ZERO)
-            most = units(first.deposit_amount_usd) - refund
-            used = total(each.contracts * first.side.of(each.yes_price) for each in fills)
+            most, used = self._spent, total(_worth(first.side, each) for each in fills)
         else:
             most, used = self.contracts, total(each.contracts for each in fills)
-        return fills[-1:] if self._of("order_created") and used > most + CENT else fills
+        fills = fills[-1:] if self._of("order_created") and used > most + CENT else fills
+        if (
+            first.is_buy
+            and fills
+            and self._of("order_closed")
+            and all(_lacks_fee(row) for row in self._of("order_filled"))
+        ):
+            # A fee that no row gives is what the deposit lost beyond the contracts.
+            fee = self._spent - total(_worth(first.side, each) for each in fills)
+            fills[-1] = replace(fills[-1], fee=max(ZERO, fee))
+        return fills
+
+    @property
+    def _spent(self) -> Decimal:
+        """Of a buy's deposit."""
+        refund = max((units(row.transfer_amount_token) for row in self._of("order_closed")), default=ZERO)
+        return units(self.rows[0].deposit_amount_usd) - refund if self.rows[0].is_buy else ZERO
 
     def _of(self, kind: str) -> list[wire.Happening]:
         return [row for row in self.rows if row.event_type == kind]
@@ -140,6 +159,20 @@ def _settled(row: wire.Happening) -> Decimal:
     return units(row.contracts_settled_micro) or units(row.contracts_micro)
 
 
+def _worth(side: Side, fill: VenueFill) -> Decimal:
+    return fill.contracts * side.of(fill.yes_price)
+
+
+def _lacks_fee(row: wire.Happening) -> bool:
+    return row.fee_usd in (None, "")
+
+
+def _fee(row: wire.Happening) -> Decimal:
+    if _lacks_fee(row) and not row.is_buy and (net := units(row.net_proceeds_usd)):
+        return max(ZERO, units(row.filled_contracts_micro) * units(row.avg_fill_price_usd) - net)
+    return units(row.fee_usd)
+
+
 def _fill(row: wire.Happening) -> VenueFill:
     if not units(row.avg_fill_price_usd):
         raise ValueError("a fill has no price")
@@ -150,7 +183,7 @@ def _fill(row: wire.Happening) -> VenueFill:
         exposure=row.exposure,
         contracts=units(row.filled_contracts_micro),
         yes_price=row.side.of(units(row.avg_fill_price_usd)),
-        fee=units(row.fee_usd),
+        fee=_fee(row),
         taker=True,
         at=moment(row),
     )

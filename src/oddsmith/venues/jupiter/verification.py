@@ -42,6 +42,7 @@ class _Call(NamedTuple):
 @dataclass(frozen=True)
 class _Order:
     older: bool
+    rests: bool
     external_id: bytes
     market_hash: bytes
     is_yes: int
@@ -75,6 +76,7 @@ def verified_order(
         _check_sale(order, intent, wire.units(quote.estimated_total_fee_usd))
     else:
         _check_buy(order, intent, intent.reserve * SWAP_TOLERANCE * swaps)
+    require(not order.rests or order.price == intent.limit, f"it would wait for a price of {plain(order.price)}")
     if swaps:
         _check_swap(calls[0], owner, intent.reserve)
     return transaction
@@ -157,7 +159,7 @@ def _decoded(data: bytes) -> _Order:
     if max(contracts, price, deposit) > 10**18:
         raise UnsafeError("its amounts are impossible")
     amounts = (wire.units(each) for each in (contracts, price, deposit))
-    return _Order(kind == _OLDER_ORDER, external_id, market_hash, is_yes, is_buy, *amounts)
+    return _Order(kind == _OLDER_ORDER, order_type == 1, external_id, market_hash, is_yes, is_buy, *amounts)
 
 
 def _check_buy(order: _Order, intent: Intent, tolerance: Decimal) -> None:

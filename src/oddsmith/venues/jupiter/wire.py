@@ -1,7 +1,7 @@
 """Jupiter's replies, under its own names. Amounts are millionths, sent as numbers or strings, with "" for null."""
 
 from decimal import Decimal
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Raw, Struct, field
 
@@ -52,7 +52,7 @@ class Market(Struct, rename="camel"):
     event_id: Name | None = None  # not inside its event
     title: str | None = None
     result: str | None = None
-    close_time: Seconds | None = None
+    close_time: Seconds | Literal[""] | None = None
     rules_primary: str | None = None
     rules_secondary: str | None = None
     pricing: Pricing | None = None
@@ -127,6 +127,13 @@ class Order(Directed, kw_only=True, rename="camel"):
     max_fill_price_usd: Whole
 
 
+class Heading(Struct, rename="camel"):
+    """Enough of a row of the history to tell whether it matters."""
+
+    event_type: str
+    timestamp: Seconds
+
+
 class Happening(Directed, kw_only=True, rename="camel"):
     """A row of the history."""
 
@@ -140,6 +147,7 @@ class Happening(Directed, kw_only=True, rename="camel"):
     avg_fill_price_usd: Loose = None
     deposit_amount_usd: Loose = None
     fee_usd: Loose = None
+    net_proceeds_usd: Loose = None
     transfer_amount_token: Loose = None
     payout_amount_usd: Loose = None
 
