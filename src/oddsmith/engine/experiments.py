@@ -30,6 +30,7 @@ from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, ExperimentRecor
 
 SUFFIX = re.compile(r"-x\d+$")
 _SAME_TIME = timedelta(hours=6)  # forecasts further apart than this saw different worlds
+_CLEARLY = 2.5  # standard errors
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,22 @@ def judge(runtime: Runtime) -> None:
                     writing.append(*(fund.replacing(parent, name) if parent else [Enlisted(fund.id, name)]))
                 # A winner that no paper fund takes keeps its own, and so its record, for an account to adopt.
                 _end(writing, ended, keeping_fund=ended.outcome == "won" and not heirs)
+
+
+def freeze_laggards(runtime: Runtime) -> None:
+    """Standing takes months to freeze a poor forecaster; a clear loss to its parent shows much sooner.
+
+    This reads every outcome, so it is done at reviews and not in each cycle.
+    """
+    with runtime.ledger.write() as writing:
+        for name, record in running(writing).items():
+            if (parent := record.started.parent) is None:
+                continue
+            shared = head_to_head(writing, name, parent)
+            enough = shared.events >= runtime.settings.standing.min_settled_events
+            if enough and shared.lead and shared.standard_error and shared.lead < -_CLEARLY * shared.standard_error:
+                detail = f"behind {parent} by {-shared.lead:.4f} over {shared.events} events"
+                _end(writing, ExperimentEnded(name, "frozen", detail))
 
 
 def head_to_head(reading: Reading, child: str, parent: str) -> HeadToHead:

@@ -41,6 +41,7 @@ def is_due(runtime: Runtime) -> bool:
 
 async def review(runtime: Runtime, desk: Desk) -> Reviewed:
     """Raises `ResearchError` if the model gives no answer."""
+    experiments.freeze_laggards(runtime)
     with runtime.ledger.read() as reading:
         trials, funds = experiments.running(reading), active_funds(runtime, reading)
         playbooks = {each.name: each for each in distinct_playbooks(funds) if each.models and each.name not in trials}
