@@ -80,12 +80,13 @@ def test_a_better_child_replaces_its_parent_on_paper_and_a_worse_one_is_frozen(o
 
 def test_a_review_freezes_a_child_that_is_clearly_behind_its_parent_and_not_its_equal(oddsmith, lab, tmp_path):
     lab.set(LLM_MODEL="sim-strong")
-    oddsmith.configure(f"{SETTINGS}[standing]\nmin_settled_events = 10\npromote_evidence = 1e6\nfreeze_trust = 1e-6")
+    paper = SETTINGS.replace('[funds.account]\naccount = "kalshi"\nplaybooks = ["resolution-reading"]\n', "")
+    oddsmith.configure(f"{paper}[standing]\nmin_settled_events = 5\npromote_evidence = 1e6\nfreeze_trust = 1e-6")
     for skill in ("none", "strong"):
         (tmp_path / "prompt.md").write_text(f"Simulated skill: {skill}.")
         oddsmith("experiment", "start", "resolution-reading", "--prompt", tmp_path / "prompt.md")
     for _ in range(25):
-        oddsmith("run"), lab.wait(days=1), oddsmith.text("review")
+        oddsmith("run"), lab.wait(days=3), oddsmith.text("review")
         worse, equal = oddsmith("experiment")["experiments"][:2]
         if worse["state"] != "running":
             break
