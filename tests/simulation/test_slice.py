@@ -22,3 +22,7 @@ def test_a_planted_bug_is_caught(bug):
 
 def test_a_resting_order_whose_fills_name_no_order_is_booked_though_its_market_has_settled():
     assert not simulate(733)[0]
+
+
+def test_a_trade_just_before_the_first_reading_is_not_caught_halfway():
+    assert not simulate(3339)[0]

@@ -44,6 +44,8 @@ class _Loop(asyncio.SelectorEventLoop):
     def __init__(self, clock: SimulatedClock) -> None:
         self._clock = clock
         super().__init__(_SkippingSelector(clock))
+        # After 194 days a float cannot hold the usual nanosecond, and a timer that is due would never fire.
+        self._clock_resolution = 1e-7
 
     def time(self) -> float:
         return self._clock.elapsed
