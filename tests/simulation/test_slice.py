@@ -24,5 +24,6 @@ def test_a_resting_order_whose_fills_name_no_order_is_booked_though_its_market_h
     assert not simulate(733)[0]
 
 
-def test_a_trade_just_before_the_first_reading_is_not_caught_halfway():
-    assert not simulate(3339)[0]
+@pytest.mark.parametrize("seed", [3339, 7545, 7644])
+def test_a_trade_just_before_the_first_reading_is_not_caught_halfway(seed):
+    assert not simulate(seed)[0]

@@ -200,10 +200,10 @@ class Mirror:
         )
 
     def _first_reading(self, writing: Writing, statement: Statement) -> Refusal | None:
-        """Two readings in a row must agree, and no fill be recent, or one may have caught a trade halfway."""
+        """An account in use must stand still for the lag, or the reading may have caught a trade halfway."""
         gap = recovery.gap(self._portfolio(writing), statement)
-        midway = statement.midway or any(writing.now - each.at < self._lag for each in statement.fills)
-        if not self._has_lasted(gap, writing.now, timedelta(milliseconds=100)) or midway:
+        patience = self._lag if statement.holdings or statement.fills else timedelta(milliseconds=100)
+        if not self._has_lasted(gap, writing.now, patience) or statement.midway:
             return Refusal(None, Reason.OUT_OF_STEP, "the account kept changing while it was first read")
         writing.append(Bound(self.fund.id, self.account.binding))
         self._adopt(writing, gap, statement)
