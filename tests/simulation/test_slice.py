@@ -27,3 +27,7 @@ def test_a_resting_order_whose_fills_name_no_order_is_booked_though_its_market_h
 @pytest.mark.parametrize("seed", [3339, 7545, 7644])
 def test_a_trade_just_before_the_first_reading_is_not_caught_halfway(seed):
     assert not simulate(seed)[0]
+
+
+def test_the_last_fills_of_a_resting_order_whose_reply_was_lost_are_still_ours():
+    assert not simulate(11428)[0]

@@ -192,8 +192,8 @@ def _from_the_account(
         return [Unknown(key, "it has left the book, and the venue has no record of how")]
     if not waited:
         return []
-    if order.filled:
-        return [_ended(key, order, order.filled)]
+    if order.filled:  # so it did rest, and may have left the book by fills that are not listed yet
+        return [_ended(key, order, order.filled)] if now - (intent.rests_until or order.at) >= lag else []
     return [Ended(key, "the venue has no trace of it, and the position is unchanged", statement.current_to is None)]
 
 
