@@ -61,10 +61,9 @@ class AccountExecution(Execution):
         if self._fund.mode == "observe":
             await super().begin()
         await self.reconcile()
-        if mending:
+        if mending and self._account.trader:
             await self._claim()
-        if not self._stopped and self._account.trader and mending:
-            for key in self._portfolio().baskets:
+            for key in () if self._stopped else self._portfolio().baskets:
                 await self._mend(key)
         self._mirror.disturbed = False  # sizing starts from here
         return self._stopped is None

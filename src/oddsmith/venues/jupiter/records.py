@@ -41,20 +41,17 @@ class Trail:
         fills = [_fill(row) for row in self._of("order_filled")]
         first = self.rows[0]
         if first.is_buy:
-            most, used = self._spent, total(_worth(first.side, each) for each in fills)
+            most, used = self._spent, self._worth(fills)
         else:
             most, used = self.contracts, total(each.contracts for each in fills)
         fills = fills[-1:] if self._of("order_created") and used > most + CENT else fills
-        if (
-            first.is_buy
-            and fills
-            and self._of("order_closed")
-            and all(_lacks_fee(row) for row in self._of("order_filled"))
-        ):
+        if first.is_buy and fills and self._of("order_closed") and all(map(_lacks_fee, self._of("order_filled"))):
             # A fee that no row gives is what the deposit lost beyond the contracts.
-            fee = self._spent - total(_worth(first.side, each) for each in fills)
-            fills[-1] = replace(fills[-1], fee=max(ZERO, fee))
+            fills[-1] = replace(fills[-1], fee=max(ZERO, most - self._worth(fills)))
         return fills
+
+    def _worth(self, fills: Iterable[VenueFill]) -> Decimal:
+        return total(each.contracts * self.rows[0].side.of(each.yes_price) for each in fills)
 
     @property
     def _spent(self) -> Decimal:
@@ -157,10 +154,6 @@ def _has_lost(position: wire.Position) -> bool:
 
 def _settled(row: wire.Happening) -> Decimal:
     return units(row.contracts_settled_micro) or units(row.contracts_micro)
-
-
-def _worth(side: Side, fill: VenueFill) -> Decimal:
-    return fill.contracts * side.of(fill.yes_price)
 
 
 def _lacks_fee(row: wire.Happening) -> bool:
