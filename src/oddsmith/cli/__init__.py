@@ -11,7 +11,20 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Group
 
 from oddsmith import __version__
-from oddsmith.cli import accounts, experts, funds, improving, looking, results, running, scanning
+from oddsmith.cli import (
+    accounts,
+    backtesting,
+    experts,
+    funds,
+    improving,
+    looking,
+    results,
+    running,
+    scanning,
+    spreading,
+    starting,
+    watching,
+)
 from oddsmith.cli.options import variables_with
 from oddsmith.errors import InputError, OddsmithError
 
@@ -27,11 +40,20 @@ app = App(
 )
 funds.fund.command(accounts.rebind)
 _GROUPS: dict[str, Sequence[Callable[..., object]]] = {
-    "Run": (running.run, running.monitor, running.forecast, running.mcp, running.sandbox),
-    "Look": (looking.status, scanning.scan, looking.market, looking.preview, looking.why, looking.verify),
-    "Results": results.COMMANDS,
+    "Run": (*starting.COMMANDS, running.run, running.monitor, running.forecast, running.mcp, running.sandbox),
+    "Look": (
+        *watching.COMMANDS,
+        looking.status,
+        scanning.scan,
+        looking.market,
+        looking.preview,
+        looking.why,
+        looking.verify,
+    ),
+    "Results": (*backtesting.COMMANDS, *results.COMMANDS),
     "Research": (experts.watch, experts.skills, experts.advise, improving.review, improving.experiment),
     "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.fund, funds.init, accounts.doctor),
+    "Several machines": spreading.COMMANDS,
 }
 for _order, (_name, _commands) in enumerate(_GROUPS.items()):
     _group = Group(_name, sort_key=_order)

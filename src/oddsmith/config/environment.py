@@ -61,6 +61,9 @@ class Environment:
     tavily_key: str | None = field(default=None, repr=False)
     posts_key: str | None = field(default=None, repr=False)
     jupiter_key: str | None = field(default=None, repr=False)
+    database_url: str | None = field(default=None, repr=False)
+    alert_urls: str = field(default="", repr=False)
+    dashboard_token: str | None = field(default=None, repr=False)
     decision_prompt: Path | None = None
     memory_scope: str = ""
     assigned_markets: str = ""
@@ -126,6 +129,9 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         tavily_key=variables.get("TAVILY_API_KEY"),
         posts_key=variables.get("TWITTERAPI_KEY"),
         jupiter_key=variables.get("JUPITER_API_KEY"),
+        database_url=variables.get("ODDSMITH_DATABASE_URL"),
+        alert_urls=variables.get("ODDSMITH_ALERT_URLS", ""),
+        dashboard_token=variables.get("ODDSMITH_DASHBOARD_TOKEN"),
         decision_prompt=Path(prompt).expanduser() if prompt else None,
         memory_scope=variables.get("AGENT_MEMORY_SCOPE", ""),
         assigned_markets=variables.get("ASSIGNED_MARKETS", ""),

@@ -9,6 +9,10 @@ from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name, convert, read_toml
 from oddsmith.config.playbooks import ANALYST
+from oddsmith.config.running import AlertSettings, ScheduleSettings
+from oddsmith.config.streams import StreamSettings
+from oddsmith.config.workers import WorkerSettings
+from oddsmith.decide.quoting_rules import QuotingRules
 from oddsmith.decide.rules import (
     ACCOUNT_LIMITS,
     MOST_DOLLARS,
@@ -40,6 +44,7 @@ class FundSettings(Rules, frozen=True, kw_only=True):
     playbooks: tuple[str, ...] = ("resolution-reading", "consistency", "long-tail-news", MANUAL)
     limits: Limits = Limits()
     fixed: dict[str, Fixed] = {}  # by playbook
+    quoting: QuotingRules = QuotingRules()
     # For a real account
     account: AccountVenue | None = None
     manage_positions: bool = False  # whether it may sell what was bought by hand
@@ -111,6 +116,12 @@ class ReportSettings(Rules, frozen=True, kw_only=True):
     keep: Annotated[int, Meta(ge=1, le=100_000)] = 300  # of each kind of cycle
 
 
+class TapeSettings(Rules, frozen=True, kw_only=True):
+    keep_days: Count = 90  # 0 records nothing
+    most_megabytes: Annotated[int, Meta(ge=1, le=10**8)] = 2000
+    outcomes: Count = 2000  # markets gone from a catalog, whose results each run asks each venue for
+
+
 class SandboxSettings(Rules, frozen=True, kw_only=True):
     skills: dict[str, Literal["none", "modest", "strong"]] = {}  # of the forecaster behind each playbook
     faults: dict[str, Fault] = {}  # by venue
@@ -135,6 +146,11 @@ class Settings(Rules, frozen=True, kw_only=True):
     skills: SkillSettings = SkillSettings()
     review: ReviewSettings = ReviewSettings()
     reports: ReportSettings = ReportSettings()
+    tape: TapeSettings = TapeSettings()
+    streams: StreamSettings = StreamSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    alerts: AlertSettings = AlertSettings()
+    workers: WorkerSettings = WorkerSettings()
     sandbox: SandboxSettings = SandboxSettings()
 
     def __post_init__(self) -> None:

@@ -30,6 +30,16 @@ class Level(Struct, frozen=True, array_like=True):
     contracts: Decimal
 
 
+class Print(Struct, frozen=True, array_like=True):
+    """One public trade, anyone's."""
+
+    id: str
+    at: datetime
+    yes_price: Decimal
+    contracts: Decimal
+    taker: Side | None  # the side that its taker added to, where the venue says
+
+
 class Touch(Struct, frozen=True):
     """The best YES bid and ask of a two-sided, uncrossed book."""
 

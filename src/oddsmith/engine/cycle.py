@@ -25,6 +25,7 @@ from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
 from oddsmith.engine.monitor import watch
 from oddsmith.engine.provenance import git_commit
+from oddsmith.engine.quoting import quote
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.scan import recent_or_swept
 from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
@@ -108,6 +109,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         runtime.progress(f"Trading: {fund.name}")
         lapse_expired(runtime, fund)
         await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
+        await quote(runtime, fund, venue)
     if accounts := [fund for fund in funds if fund.mode != "paper"]:
         await watch(runtime, accounts, venue, held_only=True)
     if full:

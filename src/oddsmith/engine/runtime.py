@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from filelock import AsyncFileLock
 
     from oddsmith.catalog.store import Catalogs
+    from oddsmith.catalog.tape import Tape
     from oddsmith.domain.orders import Intent
     from oddsmith.engine.accounts import Account
     from oddsmith.engine.mirror import Mirror
@@ -101,6 +102,13 @@ class Runtime:
         return Catalogs(self.home.state / "catalog")
 
     @cached_property
+    def tape(self) -> "Tape":
+        from oddsmith.catalog.tape import Tape
+
+        chosen = self.settings.tape
+        return Tape(self.home.state / "tape", self.clock, chosen.keep_days, chosen.most_megabytes)
+
+    @cached_property
     def client(self) -> "httpx2.AsyncClient":
         import httpx2
 
@@ -135,7 +143,7 @@ class Runtime:
         us = PolymarketUsReader(where.us_gateway_url, self.client, self.clock, fee_rate=fee_rate)
         chosen = self.settings.jupiter
         jupiter = JupiterReader(self.jupiter, fee_rate=chosen.fee_rate, catalog_pages=chosen.catalog_pages)
-        return Venues((kalshi, polymarket, us, jupiter), self.clock)
+        return Venues((kalshi, polymarket, us, jupiter), self.clock, self.tape.saw)
 
     @cached_property
     def accounts(self) -> "dict[str, Account]":
@@ -152,6 +160,8 @@ class Runtime:
             self.ledger.database.close()
         if "catalogs" in self.__dict__:
             self.catalogs.close()
+        if "tape" in self.__dict__:
+            self.tape.close()
 
     def _closed_later(self, client: "httpx2.AsyncClient") -> "httpx2.AsyncClient":
         self._open.push_async_callback(client.aclose)

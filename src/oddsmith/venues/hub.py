@@ -2,21 +2,24 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 from oddsmith.clock import Clock
-from oddsmith.domain.books import Book
+from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, State, Status, venue_of
 from oddsmith.domain.refusals import Reason, Refusal
-from oddsmith.venues.protocol import VenueReader
+from oddsmith.venues.protocol import PrintReader, VenueReader
 from oddsmith.venues.transport import ServiceError
 
 T = TypeVar("T")
 Read = Callable[[VenueReader, Sequence[str]], Awaitable[dict[str, T | Refusal]]]
+
+Sight = Literal["states", "markets", "books", "snapshots", "prints"]
+Witness = Callable[[Sight, Mapping[str, Any]], None]  # is told of everything that is read
 
 _REST = timedelta(minutes=1)  # how long an unreachable venue is left alone
 _SLOW = timedelta(seconds=10)
@@ -29,7 +32,8 @@ class Snapshot:
 
 
 class Venues:
-    def __init__(self, readers: Iterable[VenueReader], clock: Clock) -> None:
+    def __init__(self, readers: Iterable[VenueReader], clock: Clock, witness: Witness = lambda *_: None) -> None:
+        self.witness = witness
         self.readers = {reader.name: reader for reader in readers}
         self.failures: dict[str, str] = {}  # by venue, since `forget`
         self.answered: set[str] = set()
@@ -55,17 +59,32 @@ class Venues:
             self.answered.add(venue)
 
     async def states(self, markets: Iterable[str]) -> dict[str, State | Refusal]:
-        return await self._each(markets, lambda reader, some: reader.states(some))
+        return self._seen("states", await self._each(markets, lambda reader, some: reader.states(some)))
 
     async def markets(self, markets: Iterable[str]) -> dict[str, Market | Refusal]:
-        return await self._each(markets, lambda reader, some: reader.markets(some))
+        return self._seen("markets", await self._each(markets, lambda reader, some: reader.markets(some)))
 
     async def books(self, markets: Iterable[str]) -> dict[str, Book | Refusal]:
-        return await self._fresh(markets, lambda reader, some: reader.books(some))
+        return self._seen("books", await self._fresh(markets, lambda reader, some: reader.books(some)))
 
     async def snapshots(self, markets: Iterable[str]) -> dict[str, Snapshot | Refusal]:
         """Rules, terms and book together, fresh enough to trade on."""
-        return await self._fresh(markets, self._snapshots)
+        return self._seen("snapshots", await self._fresh(markets, self._snapshots))
+
+    async def prints(self, since: Mapping[str, datetime]) -> dict[str, list[Print] | Refusal]:
+        """Each market's trades from its moment on, oldest first."""
+
+        async def read(reader: VenueReader, some: Sequence[str]) -> dict[str, list[Print] | Refusal]:
+            if isinstance(reader, PrintReader):
+                return await reader.prints({market: since[market] for market in some})
+            return {key: Refusal(key, Reason.UNREADABLE, f"{reader.name} lists no trades") for key in some}
+
+        return self._seen("prints", await self._each(since, read))
+
+    def _seen(self, sight: Sight, found: dict[str, T]) -> dict[str, T]:
+        if found:
+            self.witness(sight, found)
+        return found
 
     async def _fresh(self, markets: Iterable[str], read: Read[T]) -> dict[str, T | Refusal]:
         """Waiting for a venue that never answers must not leave the others' prices too old to use."""

@@ -1,11 +1,12 @@
 """What the engine may ask of a venue. Reading needs no credential, and nothing here can trade."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from oddsmith.domain.books import Book
+from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
 from oddsmith.errors import InputError
@@ -77,6 +78,12 @@ class VenueReader(Protocol):
     async def books(self, markets: Sequence[str]) -> dict[str, Book | Refusal]: ...
 
     async def history(self, market: str, days: int) -> list[PricePoint]: ...
+
+
+@runtime_checkable
+class PrintReader(Protocol):
+    async def prints(self, since: Mapping[str, datetime]) -> dict[str, list[Print] | Refusal]:
+        """Each market's trades from its moment on, oldest first."""
 
 
 def credit_for(shown: object) -> str:

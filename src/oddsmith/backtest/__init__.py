@@ -1,0 +1,1 @@
+"""Replaying the tape or a quote file through the engine."""

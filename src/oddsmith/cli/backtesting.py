@@ -1,0 +1,5 @@
+"""Replaying the past."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., object], ...] = ()

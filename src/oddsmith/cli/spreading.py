@@ -1,0 +1,5 @@
+"""Commands for PostgreSQL and workers."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., object], ...] = ()

@@ -1,0 +1,5 @@
+"""The one process that a user leaves running."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., object], ...] = ()

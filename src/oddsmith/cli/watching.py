@@ -1,0 +1,5 @@
+"""The dashboard."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., object], ...] = ()

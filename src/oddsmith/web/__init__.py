@@ -1,0 +1,1 @@
+"""The dashboard. It only reads."""

@@ -1,0 +1,1 @@
+"""Research on other machines."""
