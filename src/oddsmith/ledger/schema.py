@@ -17,6 +17,8 @@ entries = sa.Table(
     sa.Column("market", sa.Text, index=True),
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("hash", sa.Text, nullable=False),
+    sa.Index("ix_entries_kind", "kind", "seq"),
+    sa.Index("ix_entries_fund", "fund", "seq"),
 )
 
 views = sa.Table(

@@ -60,7 +60,8 @@ class Reading(Records):
 
     def history(self) -> Iterator[Entry]:
         """Every entry of a kind that this version knows, oldest first, a few in memory at a time."""
-        known = entries.c.kind.in_([fact.__name__ for fact in get_args(AnyFact)])
+        # The concatenation keeps the planner off the index of kinds, which would have it sort the whole ledger.
+        known = (entries.c.kind + "").in_([fact.__name__ for fact in get_args(AnyFact)])
         query = entries.select().where(known).order_by(entries.c.seq).execution_options(yield_per=2000)
         return map(decode_entry, self.connection.execute(query))
 

@@ -17,6 +17,8 @@ def upgrade() -> None:
         sa.Column("market", sa.Text, index=True),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("body", "hash")),
     )
+    for name in ("kind", "fund"):
+        op.create_index(f"ix_entries_{name}", "entries", [name, "seq"])
     op.create_table(
         "views",
         *(sa.Column(name, sa.Text, primary_key=True) for name in ("view", "key")),
