@@ -35,6 +35,7 @@ class Stage:
         self.now = datetime(2031, 3, 10, 12, tzinfo=UTC)
         self.series, self.events, self.markets, self.books = {}, {}, {}, {}
         self.gamma_events, self.gamma_markets, self.clob_books = {}, {}, {}
+        self.trades = []  # Kalshi's, oldest first
         self.replies = {}  # by the start of a path: (status, body), in place of the usual answer
         self.headers = {}
         self.requests = []
@@ -114,6 +115,11 @@ class Stage:
             self.clob_books[f"{name}1"] = book
             self.gamma_markets[name] |= {"bestBid": float(best_bid[0]), "bestAsk": float(best_ask[0])}
 
+    def trade(self, market, price, contracts, taker):
+        """Someone trades on Kalshi now, at this YES price."""
+        row = {"trade_id": f"t{len(self.trades)}", "ticker": market.split(":")[1], "created_time": self.now.isoformat()}
+        self.trades.append(row | {"yes_price_dollars": price, "count_fp": str(contracts), "taker_outcome_side": taker})
+
     def settle(self, market, payout):
         venue, name = market.split(":")
         self.quote(market, None, None)
@@ -150,6 +156,10 @@ class Stage:
                 return {"events": list(nested.values()), "cursor": cursor}
             case ["markets"]:
                 return {"markets": [self.markets[each] for each in tickers if each in self.markets], "cursor": ""}
+            case ["markets", "trades"]:
+                rows = {row["trade_id"]: row for row in reversed(self.trades) if [row["ticker"]] == query["ticker"]}
+                trades, cursor = self._page(rows, query.get("cursor"))
+                return {"trades": trades, "cursor": cursor}
             case ["markets", "orderbooks"]:
                 return {
                     "orderbooks": [{"ticker": t, "orderbook_fp": self.books[t]} for t in tickers if t in self.books]

@@ -49,6 +49,7 @@ def test_the_official_sdk_reads_the_sandbox():
             now = int(START.timestamp())
             history = await markets_api.batch_get_market_candlesticks(market.ticker, now - 86400, now, 60)
             assert history.markets[0].candlesticks[-1].yes_bid.close_dollars == market.yes_bid_dollars
+            assert (await markets_api.get_trades(ticker=market.ticker, min_ts=now - 86400)).trades
 
             outcomes = set()
             for _ in range(15):

@@ -39,6 +39,10 @@ class Print(Struct, frozen=True, array_like=True):
     contracts: Decimal
     taker: Side | None  # the side that its taker added to, where the venue says
 
+    def __post_init__(self) -> None:
+        if not (_is_possible(self.yes_price, self.contracts) and self.contracts):
+            raise ValueError(f"impossible trade: {self.contracts} at {self.yes_price}")
+
 
 class Touch(Struct, frozen=True):
     """The best YES bid and ask of a two-sided, uncrossed book."""
@@ -138,10 +142,13 @@ def merged(levels: Iterable[Level]) -> tuple[Level, ...]:
 _MOST_CONTRACTS = Decimal(10) ** 12
 
 
+def _is_possible(price: Decimal, contracts: Decimal) -> bool:
+    return price.is_finite() and contracts.is_finite() and 0 < price < 1 and 0 <= contracts < _MOST_CONTRACTS
+
+
 def _best_first(levels: Iterable[Level]) -> tuple[Level, ...]:
     levels = [level for level in levels if not level.contracts.is_zero()]
     for level in levels:
-        finite = level.price.is_finite() and level.contracts.is_finite()
-        if not (finite and 0 < level.price < 1 and 0 <= level.contracts < _MOST_CONTRACTS):
+        if not _is_possible(level.price, level.contracts):
             raise ValueError(f"impossible level: {level.contracts} at {level.price}")
     return merged(levels)

@@ -9,9 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import Route
 
-from oddsmith.domain.books import Level
+from oddsmith.domain.books import Level, Side
 from oddsmith.domain.money import ONE, ZERO
 from oddsmith.sandbox.exchange import Exchange
+from oddsmith.sandbox.prints import prints
 from oddsmith.sandbox.replies import Json, json_route, page_of, settlement_source, stamp
 from oddsmith.sandbox.tariffs import KalshiTariff
 from oddsmith.sandbox.world import Contract, Ending, Event, topic_of_series
@@ -36,6 +37,7 @@ class Kalshi:
             "/markets": self._markets,
             "/markets/orderbooks": self._books,
             "/markets/candlesticks": self._candles,
+            "/markets/trades": self._trades,
             "/markets/{ticker}": lambda request: {"market": self._market(self._named(request))},
             "/markets/{ticker}/orderbook": lambda request: self._book(self._named(request)),
             "/historical/markets": lambda _: {"markets": [], "cursor": ""},
@@ -81,6 +83,31 @@ class Kalshi:
         sides = self._exchange.book(contract)
         yes, no = ([[f"{level.price:.4f}", f"{level.contracts:.2f}"] for level in reversed(side)] for side in sides)
         return {"orderbook_fp": {"yes_dollars": yes, "no_dollars": no}}
+
+    def _trades(self, request: Request) -> Json:
+        query, now = request.query_params, self._clock.now()
+        since = datetime.fromtimestamp(int(query.get("min_ts", 0)), UTC)
+        found = [
+            each
+            for contract in self._contracts([query["ticker"]])
+            for each in prints(self._world, contract, "kalshi", since, now)
+        ]
+        page, cursor = page_of(found[::-1], query.get("cursor"), query.get("limit", "100"), most=1000)
+        trades = [
+            {
+                "trade_id": each.id,
+                "ticker": query["ticker"],
+                "count_fp": f"{each.contracts:.2f}",
+                "yes_price_dollars": f"{each.yes_price:.4f}",
+                "no_price_dollars": f"{ONE - each.yes_price:.4f}",
+                "taker_outcome_side": each.taker,
+                "taker_book_side": "bid" if each.taker is Side.YES else "ask",
+                "created_time": stamp(each.at),
+                "is_block_trade": False,
+            }
+            for each in page
+        ]
+        return {"trades": trades, "cursor": cursor}
 
     def _candles(self, request: Request) -> Json:
         query, markets = request.query_params, []

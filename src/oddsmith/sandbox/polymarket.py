@@ -9,8 +9,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from oddsmith.clock import Clock
-from oddsmith.domain.books import Book
+from oddsmith.domain.books import Book, Print, Side
 from oddsmith.domain.money import ONE
+from oddsmith.sandbox.prints import prints
 from oddsmith.sandbox.replies import Json, json_route, page_of, settlement_source, stamp
 from oddsmith.sandbox.world import Contract, Ending, Event, World
 
@@ -35,7 +36,9 @@ class Polymarket:
                 routes=[json_route("/events/keyset", self._events), json_route("/markets/keyset", self._markets)],
             ),
             Mount("/clob", routes=[Route("/books", self._books, methods=["POST"])]),
-            Mount("/data/v2", routes=[json_route("/prices-history", self._history)]),
+            Mount(
+                "/data/v2", routes=[json_route("/prices-history", self._history), json_route("/trades", self._trades)]
+            ),
         ]
 
     def _events(self, request: Request) -> Json:
@@ -93,6 +96,15 @@ class Polymarket:
             if each
         ]
         return {"data": points, "pagination": {"has_more": False, "next_cursor": None}}
+
+    def _trades(self, request: Request) -> Json:
+        """The real feed goes back three years; a day's is enough for any reader here."""
+        query, now = request.query_params, self._clock.now()
+        contract = self._world.contract(f"polymarket:{int(query['condition_id'], 16)}", now)
+        found = prints(self._world, contract, "polymarket", now - timedelta(days=1), now) if contract else []
+        page, cursor = page_of(found[::-1], query.get("cursor"), query.get("limit", "100"), most=1000)
+        rows = [_trade(contract, each) for each in page if contract]
+        return {"data": rows, "pagination": {"has_more": bool(cursor), "next_cursor": cursor or None}}
 
     def _market(self, contract: Contract) -> Json:
         event, now = contract.event, self._clock.now()
@@ -158,6 +170,24 @@ def _event(event: Event) -> Json:
 def _tags(event: Event) -> list[Json]:
     category = event.topic.category
     return [{"id": "1", "slug": _TAGS.get(category, category.lower()), "label": category}]
+
+
+def transaction_hash(trade: Print) -> str:
+    return "0x" + 2 * trade.id.replace("-", "")
+
+
+def _trade(contract: Contract, trade: Print) -> Json:
+    side = trade.taker or Side.YES
+    return {
+        "proxy_wallet": "0x" + "0" * 40,
+        "condition_id": _condition(contract),
+        "token_id": str(_TOKEN_BASE * (1 if side is Side.YES else 2) + contract.number),
+        "side": "BUY",
+        "size": trade.contracts,
+        "price": side.of(trade.yes_price),
+        "timestamp": int(trade.at.timestamp()),
+        "transaction_hash": transaction_hash(trade),
+    }
 
 
 def _condition(contract: Contract) -> str:

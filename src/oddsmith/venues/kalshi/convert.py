@@ -9,12 +9,13 @@ from typing import Any
 
 from msgspec import Raw
 
-from oddsmith.domain.books import Book, Level, Touch
+from oddsmith.domain.books import Book, Level, Print, Side, Touch
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.markets import Band, Grid, Market, PricePoint, State, Status, Terms
 from oddsmith.domain.money import CENT, ONE, ZERO
 from oddsmith.venues.kalshi import wire
 from oddsmith.venues.ladders import NO_RUNG, Rung
+from oddsmith.venues.prints import PrintsPage
 from oddsmith.venues.protocol import EventListing, Listing, Page, tag_list
 from oddsmith.venues.rows import decode_row
 
@@ -69,6 +70,19 @@ def book(row: wire.Orderbook, seen_at: datetime) -> Book:
         raise ValueError(f"its book has changed shape: it holds {', '.join(sides)}")
     yes, no = (decode_row(sides.get(f"{side}_dollars", Raw(b"null")), _LEVELS) or () for side in ("yes", "no"))
     return Book.from_bids(yes=yes, no=no, seen_at=seen_at)
+
+
+def prints(page: wire.TradesPage) -> PrintsPage:
+    """A block trade was agreed off the book, and no resting order had a part in it."""
+    sides = {"yes": Side.YES, "no": Side.NO}
+    found = [
+        Print(
+            row.trade_id, row.created_time, row.yes_price_dollars, row.count_fp, sides.get(row.taker_outcome_side or "")
+        )
+        for row in page.trades
+        if not row.is_block_trade
+    ]
+    return PrintsPage(found, page.cursor)
 
 
 def history(candles: list[wire.Candle]) -> list[PricePoint]:

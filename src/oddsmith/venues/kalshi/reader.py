@@ -1,6 +1,6 @@
 """Kalshi's public reads."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from urllib.parse import quote, urlsplit
@@ -9,11 +9,12 @@ import httpx2
 from msgspec import Raw
 
 from oddsmith.clock import Clock
-from oddsmith.domain.books import Book
+from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.kalshi import convert, wire
+from oddsmith.venues.prints import PrintsPage, read_prints
 from oddsmith.venues.protocol import Page
 from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 
@@ -67,6 +68,14 @@ class KalshiReader:
 
     async def books(self, markets: Sequence[str]) -> dict[str, Book | Refusal]:
         return await rows.in_batches(markets, _BATCH, self._books)
+
+    async def prints(self, since: Mapping[str, datetime]) -> dict[str, list[Print] | Refusal]:
+        found = {}
+        for market, moment in since.items():
+            # A second early, since the bound is in whole seconds and may leave its own out.
+            query: Query = {"ticker": rows.name(market), "min_ts": int(moment.timestamp()) - 1}
+            found[market] = await read_prints(self._api, "/markets/trades", query, _prints, market, moment)
+        return found
 
     async def history(self, market: str, days: int) -> list[PricePoint]:
         now = int(self._api.clock.now().timestamp())
@@ -157,3 +166,7 @@ class KalshiReader:
 
 def _state(raw: Raw, paused_shards: Collection[int]) -> State:
     return convert.state(rows.decode_row(raw, wire.Outcome), paused_shards)
+
+
+def _prints(reply: Reply) -> PrintsPage:
+    return convert.prints(rows.decode_reply(reply, wire.TradesPage))

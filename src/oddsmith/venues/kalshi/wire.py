@@ -93,6 +93,20 @@ class Orderbook(Struct):
     orderbook_fp: dict[str, Raw]
 
 
+class Trade(Struct):
+    trade_id: Ticker
+    created_time: Moment
+    yes_price_dollars: Decimal
+    count_fp: Decimal
+    taker_outcome_side: str | None = None
+    is_block_trade: bool | None = None
+
+
+class TradesPage(Struct):
+    trades: list[Trade]
+    cursor: str | None = None
+
+
 class FeeChange(Struct):
     scheduled_ts: Moment
     series_ticker: str

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from oddsmith.domain.books import Book, Level
+from oddsmith.domain.books import Book, Level, Print, Side
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.markets import Band, Grid, Market, State, Status, Terms
 from oddsmith.domain.money import ONE, ZERO, require_between
 from oddsmith.venues.ladders import NO_RUNG, Rung, is_plain
 from oddsmith.venues.polymarket import wire
+from oddsmith.venues.prints import PrintsPage
 from oddsmith.venues.protocol import EventListing, Listing, tag_list
 
 _FEE_PRECISION = Decimal("0.00001")  # real fills truncate, whatever the documentation says
@@ -61,6 +62,16 @@ def book(row: wire.Book, seen_at: datetime) -> Book:
         no=(Level(ONE - level.price, level.size) for level in row.asks or ()),
         seen_at=seen_at,
     )
+
+
+def prints(page: wire.TradesPage, yes_token: str) -> PrintsPage:
+    """Each match is listed once, as its taker saw it: in either outcome's prices, with no id but its transaction."""
+    found = []
+    for row in page.data or ():
+        side = Side.YES if row.token_id == yes_token else Side.NO
+        taker = {"BUY": side, "SELL": side.other}.get(row.side)
+        found.append(Print(row.transaction_hash, row.timestamp, side.of(row.price), row.size, taker))
+    return PrintsPage(found, page.pagination.next_cursor if page.pagination else None)
 
 
 def market(row: wire.Market, read_at: datetime) -> Market:

@@ -1,7 +1,8 @@
-"""Polymarket's public reads: markets from Gamma, books from the CLOB, history from the Data API."""
+"""Polymarket's public reads: markets from Gamma, books from the CLOB, history and trades from the Data API."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -9,11 +10,12 @@ import httpx2
 from msgspec import Raw
 
 from oddsmith.clock import Clock
-from oddsmith.domain.books import Book
+from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.polymarket import convert, wire
+from oddsmith.venues.prints import PrintsPage, read_prints
 from oddsmith.venues.protocol import Page
 from oddsmith.venues.transport import Reply, Service
 
@@ -66,6 +68,20 @@ class PolymarketReader:
             (each for each in markets if each not in refused), _BOOK_BATCH, self._books
         )
 
+    async def prints(self, since: Mapping[str, datetime]) -> dict[str, list[Print] | Refusal]:
+        found: dict[str, list[Print] | Refusal] = {}
+        for market, condition in (await self._read(list(since), _condition)).items():
+            if isinstance(condition, Refusal):
+                found[market] = condition
+            else:
+                # A market's feed ignores any bound in time.
+                query, decode = (
+                    {"condition_id": condition, "taker_only": "true"},
+                    partial(_prints, self._tokens[market]),
+                )
+                found[market] = await read_prints(self._data, "/trades", query, decode, market, since[market])
+        return found
+
     async def history(self, market: str, days: int) -> list[PricePoint]:
         if await self._learn_tokens([market]):
             return []
@@ -110,3 +126,14 @@ class PolymarketReader:
                 reply = await self._gamma.read("/markets/keyset", {"id": missing, **query})
                 found |= rows.keyed(reply.decode(wire.MarketsPage).markets, "id")
         return found
+
+
+def _condition(row: wire.Market) -> str:
+    convert.token(row)
+    if not row.condition_id:
+        raise ValueError("it has no condition id, by which its trades are listed")
+    return row.condition_id
+
+
+def _prints(yes_token: str, reply: Reply) -> PrintsPage:
+    return convert.prints(rows.decode_reply(reply, wire.TradesPage), yes_token)

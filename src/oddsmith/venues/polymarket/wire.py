@@ -69,6 +69,7 @@ class ListedMarket(MarketBase, kw_only=True, rename="camel"):
 
 
 class Market(MarketBase, kw_only=True, rename="camel"):
+    condition_id: str | None = None
     description: str | None = None
     resolution_source: str | None = None
     outcome_prices: Packed = None
@@ -104,6 +105,24 @@ class Point(Struct):
 
 class History(Struct):
     data: list[Point]
+
+
+class Trade(Struct):
+    transaction_hash: str
+    token_id: str
+    side: str
+    size: Decimal
+    price: Decimal
+    timestamp: Moment
+
+
+class Pagination(Struct):
+    next_cursor: str | None = None
+
+
+class TradesPage(Struct):
+    data: list[Trade] | None
+    pagination: Pagination | None = None
 
 
 def unpack(packed: Packed) -> list[str]:
