@@ -8,10 +8,11 @@ import json
 import math
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -58,8 +59,7 @@ class Catalog(Snapshot):
         super().__init__(path)
         if tuple(sql for (sql,) in self.query("SELECT sql FROM sqlite_master")) != _TABLES:
             raise OddsmithError(f"{path} has other columns")
-        if not self.query("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')")[0][0]:
-            self._connection.create_function("log10", 1, math.log10, deterministic=True)
+        _with_log10(self._connection)
         sweep, at, markets, malformed, left_out = self.query("SELECT * FROM sweep")[0]
         self.venue = venue
         self.sweep: str = sweep  # no two files share it
@@ -75,6 +75,10 @@ class Catalog(Snapshot):
         """Rows are numbered from 1, in the order in which the venue listed them."""
         sql = "SELECT rowid, * FROM markets WHERE rowid IN (SELECT value FROM json_each(:rows))"
         return {row[0]: Listing._make(row[1:]) for row in self.query(sql, {"rows": json.dumps(list(rows))})}
+
+    def in_runs(self, table: str, rows: int) -> Iterator[list[Any]]:
+        sql, runs = f"SELECT * FROM {table} WHERE rowid > :after LIMIT :rows", count(0, rows)
+        return takewhile(bool, (self.query(sql, {"after": after, "rows": rows}) for after in runs))
 
     def of_events(self, events: Iterable[str]) -> list[Listing]:
         wanted = list(events)
@@ -95,6 +99,26 @@ class Catalog(Snapshot):
         from oddsmith.catalog.index import index_of  # a plain scan loads neither it nor numpy
 
         return index_of(self)
+
+
+class MemoryCatalog(Catalog):
+    """A catalog of the past, which no file holds."""
+
+    def __init__(self, venue: str) -> None:
+        self.venue, self.path, self.sweep = venue, Path(venue), ""
+        self._connection = sqlite3.connect(":memory:", isolation_level=None)
+        self._connection.executescript(";".join(_TABLES))
+        self.close = weakref.finalize(self, self._connection.close)
+        _with_log10(self._connection)
+
+    def show(self, sweep: str, at: datetime, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
+        self.sweep, self.swept_at = sweep, at
+        for name in ("events", "sizes"):
+            self.__dict__.pop(name, None)
+        for sql in ("BEGIN", "DELETE FROM events", "DELETE FROM markets"):
+            self._connection.execute(sql)
+        _insert(self._connection, events, listings)
+        self._connection.commit()
 
 
 class Catalogs:
@@ -151,8 +175,7 @@ async def _write(
         events = [event for event in page.events if event.event not in seen]
         listings = page.markets if len(events) == len(page.events) else [m for m in page.markets if m.event not in seen]
         seen.update(event.event for event in events)
-        connection.executemany(f"INSERT INTO events VALUES ({', '.join('?' * len(EventListing._fields))})", events)
-        connection.executemany(f"INSERT INTO markets VALUES ({', '.join('?' * len(Listing._fields))})", listings)
+        _insert(connection, events, listings)
         markets, malformed, left_out = markets + len(listings), malformed + page.malformed, page.left_out
         progress(markets)
     if not markets and (malformed or seen):
@@ -161,3 +184,13 @@ async def _write(
         "INSERT INTO sweep VALUES (?, ?, ?, ?, ?)", (uuid4().hex, now.isoformat(), markets, malformed, left_out)
     )
     connection.commit()
+
+
+def _insert(connection: sqlite3.Connection, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
+    connection.executemany(f"INSERT INTO events VALUES ({', '.join('?' * len(EventListing._fields))})", events)
+    connection.executemany(f"INSERT INTO markets VALUES ({', '.join('?' * len(Listing._fields))})", listings)
+
+
+def _with_log10(connection: sqlite3.Connection) -> None:
+    if not connection.execute("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')").fetchone()[0]:
+        connection.create_function("log10", 1, math.log10, deterministic=True)

@@ -91,13 +91,13 @@ def find_twins(catalogs: Sequence[Catalog], outlines: Iterable[Outline]) -> dict
 
 
 def _similar_events(catalog: Catalog, title: str) -> list[str]:
-    words, index = sorted(_words(title)), _events_by_word(catalog)
+    words, index = sorted(_words(title)), _events_by_word(catalog, catalog.sweep)
     shared = Counter(chain.from_iterable(index.get(word, ()) for word in words))
     return [event for event, count in shared.most_common(_EVENTS_TRIED) if 3 * count >= len(words)]
 
 
 @lru_cache(maxsize=len(VENUES))
-def _events_by_word(catalog: Catalog) -> dict[str, list[str]]:
+def _events_by_word(catalog: Catalog, _sweep: str) -> dict[str, list[str]]:
     index = defaultdict(list)
     for event in catalog.events.values():
         for word in _words(event.title):

@@ -119,7 +119,7 @@ class ReportSettings(Rules, frozen=True, kw_only=True):
 class TapeSettings(Rules, frozen=True, kw_only=True):
     keep_days: Count = 90  # 0 records nothing
     most_megabytes: Annotated[int, Meta(ge=1, le=10**8)] = 2000
-    outcomes: Count = 2000  # markets gone from a catalog, whose results each run asks each venue for
+    outcomes: Count = 2000  # scanned markets whose results each run asks each venue for
 
 
 class SandboxSettings(Rules, frozen=True, kw_only=True):

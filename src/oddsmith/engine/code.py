@@ -6,8 +6,8 @@ import sys
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from copy import deepcopy
 from decimal import Decimal
+from functools import lru_cache, partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from oddsmith.catalog.store import Catalog
 from oddsmith.catalog.twins import Outline
 from oddsmith.config.playbooks import Playbook
 from oddsmith.decide.favourites import Column, Quotes, fit_gamma, is_favourite
+from oddsmith.decide.rules import CurveRules
 from oddsmith.domain.forecasts import Estimate, Rationale
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.refusals import Reason, Refusal
@@ -30,27 +31,31 @@ from oddsmith.ledger.views import CURVES, GROUPS, LINKS, MARKETS
 from oddsmith.research.job import Finding
 from oddsmith.venues.hub import Snapshot
 
+Function = Callable[[Quotes], Column]
+
 _SPARES = 4
 
 
-class _PlaybookError(Exception):
+class PlaybookError(Exception):
     pass
 
 
 class CodeRunner:
-    def __init__(self, runtime: Runtime, funds: Sequence[Fund], catalogs: Sequence[Catalog]) -> None:
-        self._runtime, self._funds = runtime, funds
+    def __init__(
+        self, runtime: Runtime, funds: Sequence[Fund], catalogs: Sequence[Catalog], loaded: dict[str, Function]
+    ) -> None:
+        self._runtime, self._funds, self._loaded = runtime, funds, loaded
         # Price bets and games in play are only kept from models.
         rules = replace(runtime.settings.scan, price_bets=True, in_play=True)
         self._scanner = Scanner(catalogs, rules, runtime.clock.now())
         self._ranked = self._scanner.ranked()
-        self._gammas = {catalog.venue: self._refit(catalog.venue) for catalog in catalogs}
+        self._gammas = {catalog.venue: refit(runtime, catalog.venue) for catalog in catalogs}
 
     async def run(self, playbook: Playbook) -> None:
         """A playbook that breaks is a recorded failure, and the rest of the cycle goes on."""
         try:
             await self._run(playbook)
-        except _PlaybookError as error:
+        except PlaybookError as error:
             refusal = Refusal(None, Reason.FORECAST_FAILED, f"{playbook.name}: {error}"[:500])
             self._runtime.ledger.append(*refused([refusal], fund_ids(self._funds, playbook)))
 
@@ -75,7 +80,8 @@ class CodeRunner:
                         )
 
     async def _run(self, playbook: Playbook) -> None:
-        function, shortlist = _guarded(playbook), Shortlist(self._runtime, playbook, self._funds, self._scanner)
+        function = partial(forecast_by, playbook, self._loaded)
+        shortlist = Shortlist(self._runtime, playbook, self._funds, self._scanner)
         best: dict[str, Ranked] = {}
         for each, _ in self._with_edge(function, shortlist.eligible(self._ranked)):
             best.setdefault(each.listing.event, each)
@@ -94,15 +100,16 @@ class CodeRunner:
         if findings:
             record_forecasts(self._runtime, playbook, self._funds, findings, snapshots)
 
-    def _with_edge(self, function: Callable[[Quotes], Column], ranked: Sequence[Ranked]) -> list[tuple[Ranked, float]]:
+    def _with_edge(self, function: Function, ranked: Sequence[Ranked]) -> list[tuple[Ranked, float]]:
         """The markets that seem to have an edge after fees, with their probabilities, fastest return first."""
         found = []
         for venue in self._gammas:
             if here := _on(venue, ranked):
                 quotes = self._quotes(venue, here)
-                chance, rate = function(quotes), np.array([each.listing.fee_rate for each in here], dtype=np.float64)
-                yes, no = (ask + rate * ask * (1 - ask) for ask in (quotes.yes_ask, 1 - quotes.yes_bid))
-                daily = (np.maximum(chance / yes, (1 - chance) / no) - 1) / np.maximum(quotes.days, 1 / 24)
+                rate = np.array([each.listing.fee_rate for each in here], dtype=np.float64)
+                (yes, no), days = costs(quotes.yes_bid, quotes.yes_ask, rate), np.maximum(quotes.days, 1 / 24)
+                chance = function(quotes)  # last, since it may change its columns
+                daily = (np.maximum(chance / yes, (1 - chance) / no) - 1) / days
                 found += [(float(daily[at]), here[at], float(chance[at])) for at in np.flatnonzero(daily > 0)]
         return [(each, chance) for _, each, chance in sorted(found, key=lambda lead: -lead[0])]
 
@@ -112,40 +119,53 @@ class CodeRunner:
         markets = np.array([each.listing.market for each in ranked], dtype=np.str_)
         return Quotes(markets, bid, ask, days, volume, self._gammas[venue], self._runtime.settings.curve)
 
-    def _refit(self, venue: str) -> float:
-        rules = self._runtime.settings.curve
-        with self._runtime.ledger.write() as writing:
-            curve = writing.find(CURVES, venue)
-            if curve is None:
-                return rules.prior_gamma
-            gamma = fit_gamma(
-                {float(mid): (events, float(paid)) for mid, (events, paid) in curve.samples.items()}, rules
-            )
-            if gamma != curve.gamma:
-                writing.append(CurveFitted(venue, gamma, sum(events for events, _ in curve.samples.values())))
-            return gamma
+
+def refit(runtime: Runtime, venue: str) -> float:
+    """The favourites curve's gamma, from what has settled so far."""
+    rules = runtime.settings.curve
+    with runtime.ledger.write() as writing:
+        curve = writing.find(CURVES, venue)
+        if curve is None:
+            return rules.prior_gamma
+        gamma = _fitted(tuple(curve.samples.items()), rules)
+        if gamma != curve.gamma:
+            writing.append(CurveFitted(venue, gamma, sum(events for events, _ in curve.samples.values())))
+        return gamma
+
+
+@lru_cache(maxsize=8)
+def _fitted(samples: tuple[tuple[Decimal, tuple[int, Decimal]], ...], rules: CurveRules) -> float:
+    return fit_gamma({float(mid): (events, float(paid)) for mid, (events, paid) in samples}, rules)
+
+
+def costs(yes_bid: Column, yes_ask: Column, fee_rate: Column) -> tuple[Column, Column]:
+    """Of one YES and one NO, with the fee. Like all listed figures they only screen."""
+    yes, no = (ask + fee_rate * ask * (1 - ask) for ask in (yes_ask, 1 - yes_bid))
+    return yes, no
+
+
+def forecast_by(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes) -> Column:
+    """Call a playbook's function, which is loaded once into `loaded`."""
+    shape = quotes.days.shape
+    try:
+        with redirect_stdout(sys.stderr):
+            if playbook.name not in loaded:
+                loaded[playbook.name] = _load(playbook)
+            chance = np.asarray(loaded[playbook.name](quotes), dtype=np.float64)
+    except (Exception, SystemExit) as error:  # the user's own code can fail in any way
+        raise PlaybookError(f"{type(error).__name__}: {error}") from error
+    if chance.shape != shape or np.count_nonzero((chance < 0) | (chance > 1)):
+        raise PlaybookError("it must return one probability from 0 to 1, or NaN, for each row")
+    return chance
+
+
+def _load(playbook: Playbook) -> Function:
+    reference = playbook.spec.function or ""
+    source, _, name = reference.rpartition(":")
+    own = source.endswith(".py")
+    function: Function = runpy.run_path(str(playbook.folder / source))[name] if own else pkgutil.resolve_name(reference)
+    return function
 
 
 def _on(venue: str, ranked: Sequence[Ranked]) -> list[Ranked]:
     return [each for each in ranked if venue_of(each.listing.market) == venue]
-
-
-def _guarded(playbook: Playbook) -> Callable[[Quotes], Column]:
-    reference = playbook.spec.function or ""
-    source, _, name = reference.rpartition(":")
-
-    def call(quotes: Quotes) -> Column:
-        try:
-            own = source.endswith(".py")
-            with redirect_stdout(sys.stderr):
-                function = (
-                    runpy.run_path(str(playbook.folder / source))[name] if own else pkgutil.resolve_name(reference)
-                )
-                chance = np.asarray(function(deepcopy(quotes)), dtype=np.float64)
-        except (Exception, SystemExit) as error:  # the user's own code can fail in any way
-            raise _PlaybookError(f"{type(error).__name__}: {error}") from error
-        if chance.shape != quotes.days.shape or (chance < 0).any() or (chance > 1).any():
-            raise _PlaybookError("it must return one probability from 0 to 1, or NaN, for each row")
-        return chance
-
-    return call

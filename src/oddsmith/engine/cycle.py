@@ -12,7 +12,6 @@ import msgspec
 from msgspec.structs import replace
 
 from oddsmith import __version__
-from oddsmith.catalog.families import basket_leads
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.catalog.store import Catalog
 from oddsmith.config.playbooks import ANALYST, Playbook
@@ -23,12 +22,10 @@ from oddsmith.engine.executing import accounts_of
 from oddsmith.engine.experiments import judge
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
-from oddsmith.engine.monitor import watch
 from oddsmith.engine.provenance import git_commit
-from oddsmith.engine.quoting import quote
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.scan import recent_or_swept
-from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
+from oddsmith.engine.steps import Steps
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.ledger.budget import book_interrupted
 from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted, Mode
@@ -76,7 +73,7 @@ async def cycle(
 
 async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None) -> Cycled:
     full, playbooks = started.cycle == "run", distinct_playbooks(funds)
-    code, study = [each for each in playbooks if each.spec.method == "code"], None
+    steps, study = Steps(runtime, venue), None
     if full and runtime.environment.decision_prompt:
         runtime.playbook(ANALYST)  # a path that was named must be good, used or not
     if full and any(each.models for each in playbooks):
@@ -88,32 +85,22 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
         book_interrupted(runtime.ledger)
         _note_idle(runtime, funds, playbooks)
 
-    await watch(runtime, funds, venue)
+    await steps.watch(funds)
     with runtime.ledger.read() as reading:
         before = {fund.id: reading.get(FUNDS, fund.id).portfolio for fund in funds}
     catalogs = await _catalogs(runtime, funds, full=full)
     scanner = Scanner(catalogs, runtime.settings.scan, runtime.clock.now())
     if study:
         await study.forecast(scanner)
-    if code and catalogs:
-        from oddsmith.engine.code import CodeRunner
-
-        runner = CodeRunner(runtime, funds, catalogs)
-        if full:
-            runner.sample()
-        for playbook in code:
-            await runner.run(playbook)
+    await steps.code(funds, catalogs, sampling=full)
     if study:  # which may have taken many minutes
-        await watch(runtime, funds, venue, held_only=True)
-    for fund in funds:
-        runtime.progress(f"Trading: {fund.name}")
-        lapse_expired(runtime, fund)
-        await trade(runtime, fund, markets_to_trade(runtime, fund, venue), _baskets(fund, catalogs))
-        await quote(runtime, fund, venue)
+        await steps.mark(funds)
+    await steps.trade(funds, catalogs)
     if accounts := [fund for fund in funds if fund.mode != "paper"]:
-        await watch(runtime, accounts, venue, held_only=True)
+        await steps.mark(accounts)
     if full:
         judge(runtime)
+        await steps.tape_results(catalogs)
     if study:
         await study.learn()
 
@@ -121,6 +108,9 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
     blind = bool(hub.failures) and not hub.answered
     down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
     down += [Refusal(None, Reason.UNREADABLE, f"{c.venue} left out {c.left_out}") for c in catalogs if c.left_out]
+    if runtime.tape.problem:
+        down.append(Refusal(None, Reason.UNREADABLE, runtime.tape.problem))
+        runtime.tape.problem = ""
     runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}, blind))
     if study:
         study.complete()
@@ -162,20 +152,9 @@ async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool) -> l
     methods = ("solo", "analyst", "code", "baskets") if full else ("code", "baskets")
     looking = [fund for fund in funds if any(each.spec.method in methods for each in fund.playbooks)]
     venues = sorted({venue for fund in looking for venue in fund.venues})
-    return await recent_or_swept(runtime, venues, timedelta() if full else _CATALOG_LIFE)
-
-
-def _baskets(fund: Fund, catalogs: Sequence[Catalog]) -> dict[str, list[list[str]]]:
-    return {
-        playbook.version: [
-            [leg.market for leg in legs]
-            for catalog in catalogs
-            if catalog.venue in fund.venues
-            for legs in basket_leads(catalog, float(fund.settings.limits.max_spread), playbook.spec.universe.events)
-        ]
-        for playbook in fund.playbooks
-        if playbook.spec.method == "baskets"
-    }
+    catalogs = await recent_or_swept(runtime, venues, timedelta() if full else _CATALOG_LIFE)
+    runtime.tape.keep(catalogs)
+    return catalogs
 
 
 def _note_idle(runtime: Runtime, funds: Sequence[Fund], playbooks: Sequence[Playbook]) -> None:

@@ -1,6 +1,6 @@
 """The one step that acts on forecasts, whatever woke it: exit, then size, reconcile, check and send."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from oddsmith.catalog.twins import Outline
 from oddsmith.decide.baskets import basket
@@ -25,12 +25,13 @@ from oddsmith.venues.hub import Snapshot
 _MOST_RELATED = 100  # any more are taken to lose together with the rest of their risk group
 
 
-def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None) -> list[str]:
+def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None, only: Collection[str] | None = None) -> list[str]:
     """Those with a fresh forecast, and holdings with a stop, a take-profit or a ceiling to meet."""
     with runtime.ledger.read() as reading:
-        positions, records = portfolio_of(reading, fund).positions, reading.live(MARKETS)
+        positions = portfolio_of(reading, fund).positions
+        records = reading.live(MARKETS) if only is None else reading.some(MARKETS, sorted(only))
     now = runtime.clock.now()
-    watched = [market for market, held in positions.items() if held.is_watched]
+    watched = [market for market, held in positions.items() if (only is None or market in only) and held.is_watched]
     forecast = [market for market, record in records.items() if fresh_forecasts(record, fund, now)]
     return [market for market in dict.fromkeys(forecast + watched) if venue in (None, venue_of(market))]
 

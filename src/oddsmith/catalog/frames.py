@@ -1,0 +1,108 @@
+"""What the tape holds. These shapes, and the values inside them, are a stored format: add optional fields only."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+import msgspec
+import zstandard
+from msgspec import Struct
+from msgspec.structs import replace
+
+from oddsmith.catalog.store import Catalog
+from oddsmith.domain.books import Book, Print
+from oddsmith.domain.markets import Market, State
+from oddsmith.domain.refusals import Refusal
+from oddsmith.venues.hub import Sight, Snapshot
+from oddsmith.venues.protocol import EventListing, Listing
+
+T = TypeVar("T")
+StepName = Literal["watch", "mark", "sample", "code", "trade"]
+Kind = Sight | Literal["step", "sweep"]
+
+_ROWS_A_PART = 20_000
+
+
+class Step(Struct, frozen=True):
+    """The engine began this part of a cycle. The readings that follow are the ones that it made."""
+
+    name: StepName
+    funds: tuple[str, ...]
+    venue: str | None
+    sweeps: tuple[str, ...]  # the catalogs that it had
+    entries: int  # in the ledger by then
+    play_money: tuple[str, ...] = ()  # venues
+
+
+class Seen(Struct, Generic[T], frozen=True):
+    """One batched reading."""
+
+    found: dict[str, T]
+    refused: dict[str, Refusal]
+
+
+class Sweep(Struct, frozen=True):
+    """A catalog. Each part is a run of rows, turned into named columns and packed."""
+
+    venue: str
+    id: str
+    events: list[bytes]
+    markets: list[bytes]
+
+    def event_listings(self) -> Iterator[EventListing]:
+        return map(EventListing._make, _rows(self.events, EventListing._fields))
+
+    def listings(self) -> Iterator[Listing]:
+        return map(Listing._make, _rows(self.markets, Listing._fields))
+
+
+class Frame(NamedTuple):
+    at: datetime
+    kind: Kind
+    value: Any
+
+
+SHAPES: dict[Kind, Any] = {
+    "step": Step,
+    "sweep": Sweep,
+    "states": Seen[State],
+    "markets": Seen[Market],
+    "books": Seen[Book],
+    "snapshots": Seen[Snapshot],
+    "prints": Seen[list[Print]],
+}
+
+
+def packed(value: object) -> bytes:
+    return zstandard.compress(msgspec.msgpack.encode(value))
+
+
+def unpacked(body: bytes, shape: Any) -> Any:
+    return msgspec.msgpack.decode(zstandard.decompress(body), type=shape)
+
+
+def seen_of(reading: Mapping[str, Any]) -> Seen[Any]:
+    refused = {key: each for key, each in reading.items() if isinstance(each, Refusal)}
+    return Seen({key: _without_rules(each) for key, each in reading.items() if key not in refused}, refused)
+
+
+def sweep_of(catalog: Catalog) -> Sweep:
+    def parts(table: str, names: Sequence[str]) -> list[bytes]:
+        runs = catalog.in_runs(table, _ROWS_A_PART)
+        return [packed(dict(zip(names, zip(*rows, strict=True), strict=True))) for rows in runs]
+
+    return Sweep(catalog.venue, catalog.sweep, parts("events", EventListing._fields), parts("markets", Listing._fields))
+
+
+def _rows(parts: Sequence[bytes], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    for part in parts:
+        columns = unpacked(part, dict[str, list[Any]])
+        blank = [None] * len(columns[names[0]])
+        yield from zip(*(columns.get(name, blank) for name in names), strict=True)
+
+
+def _without_rules(value: object) -> object:
+    """They are most of a market's bytes, and no decision of code reads them."""
+    if isinstance(value, Snapshot):
+        return Snapshot(replace(value.market, rules=""), value.book)
+    return replace(value, rules="") if isinstance(value, Market) else value
