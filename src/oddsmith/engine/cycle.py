@@ -1,8 +1,8 @@
 """A cycle, top to bottom. `run` does all of it; `monitor` is the same with no model and, usually, no sweep."""
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import uuid4
@@ -24,7 +24,7 @@ from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, distinct_playbooks, fund_ids, open_funds
 from oddsmith.engine.provenance import git_commit
 from oddsmith.engine.runtime import Runtime
-from oddsmith.engine.scan import recent_or_swept
+from oddsmith.engine.scan import recent, recent_or_swept
 from oddsmith.engine.steps import Steps
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.ledger.budget import book_interrupted
@@ -51,13 +51,21 @@ class Cycled:
 
 
 async def cycle(
-    runtime: Runtime, kind: CycleKind, *, fund: str | None = None, venue: str | None = None, key: str | None = None
+    runtime: Runtime,
+    kind: CycleKind,
+    *,
+    fund: str | None = None,
+    venue: str | None = None,
+    key: str | None = None,
+    holding: Callable[[Runtime, Sequence[Fund]], AbstractAsyncContextManager[None]] = accounts_of,
+    sweeping: bool = True,
 ) -> Cycled:
+    """Cycles that overlap in one process share their `holding`, and leave `sweeping` to the run."""
     async with AsyncExitStack() as stack:
         if kind == "run":
             take_environment(runtime)
         funds = open_funds(runtime, fund, venue)
-        await stack.enter_async_context(accounts_of(runtime, funds))
+        await stack.enter_async_context(holding(runtime, funds))
         try:
             await stack.enter_async_context(runtime.lock(kind, wait=False))
         except filelock.Timeout:
@@ -68,10 +76,12 @@ async def cycle(
         stack.callback(current_cycle.reset, current_cycle.set(started.key))
         runtime.venues.forget()
         runtime.mirrors.clear()
-        return await _steps(runtime, started, funds, venue)
+        return await _steps(runtime, started, funds, venue, sweeping=sweeping)
 
 
-async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None) -> Cycled:
+async def _steps(
+    runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None, *, sweeping: bool
+) -> Cycled:
     full, playbooks = started.cycle == "run", distinct_playbooks(funds)
     steps, study = Steps(runtime, venue), None
     if full and runtime.environment.decision_prompt:
@@ -88,7 +98,7 @@ async def _steps(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund],
     await steps.watch(funds)
     with runtime.ledger.read() as reading:
         before = {fund.id: reading.get(FUNDS, fund.id).portfolio for fund in funds}
-    catalogs = await _catalogs(runtime, funds, full=full)
+    catalogs = await _catalogs(runtime, funds, full=full, sweeping=sweeping)
     scanner = Scanner(catalogs, runtime.settings.scan, runtime.clock.now())
     if study:
         await study.forecast(scanner)
@@ -147,12 +157,15 @@ def _start(
     return None if earlier and earlier.ended and not earlier.ended.failed else started
 
 
-async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool) -> list[Catalog]:
+async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool, sweeping: bool) -> list[Catalog]:
     """A run sweeps each venue where a playbook looks for markets. The monitor makes do with a recent catalog."""
     methods = ("solo", "analyst", "code", "baskets") if full else ("code", "baskets")
     looking = [fund for fund in funds if any(each.spec.method in methods for each in fund.playbooks)]
     venues = sorted({venue for fund in looking for venue in fund.venues})
-    catalogs = await recent_or_swept(runtime, venues, timedelta() if full else _CATALOG_LIFE)
+    if sweeping:
+        catalogs = await recent_or_swept(runtime, venues, timedelta() if full else _CATALOG_LIFE)
+    else:
+        catalogs = recent(runtime, venues, _CATALOG_LIFE)
     runtime.tape.keep(catalogs)
     return catalogs
 

@@ -26,7 +26,10 @@ async def sweep(runtime: Runtime, venues: Iterable[str]) -> list[Catalog]:
     return runtime.catalogs.stored(sorted(swept))
 
 
+def recent(runtime: Runtime, venues: Sequence[str], life: timedelta) -> list[Catalog]:
+    return [each for each in runtime.catalogs.stored(venues) if abs(runtime.clock.now() - each.swept_at) < life]
+
+
 async def recent_or_swept(runtime: Runtime, venues: Sequence[str], life: timedelta) -> list[Catalog]:
-    now = runtime.clock.now()
-    recent = [each for each in runtime.catalogs.stored(venues) if abs(now - each.swept_at) < life]
-    return recent + await sweep(runtime, [venue for venue in venues if venue not in {each.venue for each in recent}])
+    kept = recent(runtime, venues, life)
+    return kept + await sweep(runtime, [venue for venue in venues if venue not in {each.venue for each in kept}])
