@@ -15,9 +15,10 @@ import httpx2
 from oddsmith.config.environment import load_environment
 from oddsmith.config.home import Home
 from oddsmith.config.playbooks import SHIPPED
+from oddsmith.config.running import TICK_SECONDS
 from oddsmith.config.settings import FundSettings, ResearchSettings, Settings
 from oddsmith.engine.runtime import Runtime
-from oddsmith.engine.vigil import TICK_SECONDS, Vigil
+from oddsmith.engine.vigil import Vigil
 from oddsmith.ledger.budget import committed
 from oddsmith.ledger.views import MARKETS
 from oddsmith.research.access import Prices

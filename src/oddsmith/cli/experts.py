@@ -82,20 +82,21 @@ def keep_watch(
         int | None,
         Parameter(help="Stop after this many (never; 40 with --sandbox).", validator=validators.Number(gte=1)),
     ] = None,
-    seconds: Annotated[int, Parameter(help="Between ticks.", validator=validators.Number(gte=1, lte=86_400))] = 90,
+    seconds: Annotated[
+        int | None, Parameter(help="Between ticks (90).", validator=validators.Number(gte=1, lte=86_400))
+    ] = None,
     fund: FundName = None,
     common: Common = DEFAULTS,
 ) -> None:
     """Keep the experts on their tick, and trade on what they conclude."""
     from oddsmith.cli.output import Screen, warn_of_venues, working
+    from oddsmith.cli.signals import until_signalled
     from oddsmith.engine.vigil import Vigil
     from oddsmith.reports.cycle import leave_report
 
     def on_cycle(done: "Cycled") -> None:
         leave_report(runtime, done)
         warn_of_venues(done.failures)
-        for name, why in done.stops.items():
-            warn(f"{name}: {why}")
 
     def warn(text: str) -> None:
         Screen(stderr=True).line(f"{runtime.clock.now():%H:%M:%S} UTC: {text}", "red")
@@ -106,9 +107,8 @@ def keep_watch(
         )
 
     with common.runtime() as runtime, working(runtime):
-        runtime.run(
-            Vigil(runtime, fund, on_cycle, on_tick, warn).keep(ticks or (40 if common.sandbox else None), seconds)
-        )
+        vigil = Vigil(runtime, fund, on_cycle, on_tick, warn)
+        runtime.run(until_signalled(vigil.keep(ticks or (40 if common.sandbox else None), seconds), vigil.stopping))
     list_experts(fund=fund, common=common)
 
 

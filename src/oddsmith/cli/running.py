@@ -1,5 +1,7 @@
 """Commands that make the funds do something."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
@@ -18,6 +20,7 @@ from oddsmith.cli.options import (
 from oddsmith.errors import InputError, OddsmithError, SafetyError
 
 if TYPE_CHECKING:
+    from oddsmith.engine.runtime import Runtime
     from oddsmith.ledger.entries import CycleKind
 
 CycleKey = Annotated[str | None, Parameter(help="Name the cycle, so that repeating a finished one does nothing.")]
@@ -138,6 +141,29 @@ def sandbox(
     serve(common, port, seed)
 
 
+@contextmanager
+def _alerting(runtime: "Runtime") -> Iterator[None]:
+    """Send the news once the trading is over, however that ends. Nothing here changes the exit code."""
+    from oddsmith.cli.output import Screen
+    from oddsmith.engine.jobs import describe
+    from oddsmith.service.alerts import Alerts
+
+    def guarded(step: Callable[[], list[str] | None]) -> None:
+        try:
+            problems = step()
+        except Exception as error:
+            problems = [describe(error)]
+        for problem in problems or ():
+            Screen(stderr=True).line(f"Alerts: {problem}", "yellow")
+
+    alerts = Alerts(runtime)
+    guarded(alerts.begin)
+    try:
+        yield
+    finally:
+        guarded(alerts.deliver)
+
+
 def _cycle(
     common: Common, kind: "CycleKind", fund: str | None, venue: str | None, key: str | None, confirm: bool
 ) -> None:
@@ -152,7 +178,7 @@ def _cycle(
     venue = venue_or_all(venue)
     if key is not None and not (0 < len(key) <= 200 and key.isprintable()):
         raise InputError("--key must be 1 to 200 printable characters")
-    with common.runtime() as runtime:
+    with common.runtime() as runtime, _alerting(runtime):
         with asking(runtime) if confirm else working(runtime):
             done = runtime.run(cycle(runtime, kind, fund=fund, venue=venue, key=key))
         report = None if done.repeated else str(leave_report(runtime, done))

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from oddsmith.catalog.board_rules import BoardRules
 from oddsmith.config.files import checked_name, convert, read_text, read_toml
+from oddsmith.config.running import FOUR_A_DAY, require_cron
 from oddsmith.decide.rules import Count, Rules
 from oddsmith.errors import InputError
 from oddsmith.research.job import Analyst, Expert, Role, Solo
@@ -23,6 +24,7 @@ SHIPPED = Path(__file__).parent.parent / "playbooks"
 ANALYST, EXPERT = "analyst", "expert"
 _ROLE_HEADING = re.compile(rf"^#+ *({'|'.join(get_args(Role))}|specialist) *$", re.MULTILINE | re.IGNORECASE)
 _NEED_A_MODEL = ("solo", "analyst", "expert")
+_INCIDENTAL = ("description", "schedule", "timeout_minutes")
 
 
 class Universe(Rules, frozen=True, kw_only=True):
@@ -59,6 +61,9 @@ class Spec(Rules, frozen=True, kw_only=True):
     catalog_model: str | None = None  # in place of LLM_CATALOG_MODEL
     function: str | None = None  # of a `code` playbook: `file.py:name` in its folder, or `module:name`
     full_trust: bool = False
+    command: tuple[str, ...] = ()  # of an `external` playbook: a program and its arguments, which `start` runs
+    schedule: str = FOUR_A_DAY
+    timeout_minutes: float = 30.0
     universe: Universe = Universe()
     exits: Exits = Exits()
     solo: Solo = Solo()
@@ -71,6 +76,12 @@ class Spec(Rules, frozen=True, kw_only=True):
             raise ValueError('a code playbook needs a function, such as function = "strategy.py:forecast"')
         if self.method != "code" and (self.function or self.full_trust):
             raise ValueError("function and full_trust are only for code playbooks")
+        if self.command and (self.method != "external" or not self.command[0] or "\0" in "".join(self.command)):
+            raise ValueError("command is only for external playbooks, and lists a program and then its arguments")
+        if self.schedule != FOUR_A_DAY and not self.command:
+            raise ValueError("schedule is only for a command; [schedule] in the settings times everything else")
+        require_cron("schedule", self.schedule)
+        self._between(0.001, 1440, "timeout_minutes")
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,8 @@ class Playbook:
         """All that makes it the forecaster that it is. Values at their defaults are left out, so that a release
         that adds a setting does not start every record again.
         """
-        return msgspec.json.encode({"spec": _changed(replace(self.spec, description="")), "text": self.text}).decode()
+        spec = {name: value for name, value in _changed(self.spec).items() if name not in _INCIDENTAL}
+        return msgspec.json.encode({"spec": spec, "text": self.text}).decode()
 
     @cached_property
     def version(self) -> str:

@@ -1,7 +1,9 @@
 """Simulated time: an event loop that skips ahead whenever everything is waiting."""
 
 import asyncio
+import math
 import selectors
+import time
 from collections.abc import Callable
 from contextvars import Context
 from datetime import datetime, timedelta
@@ -12,6 +14,8 @@ from oddsmith.clock import Clock
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
+_MOST_BEHIND, _LEAST_PAUSE = 1.0, 0.005  # real seconds
+
 
 class SimulatedClock(Clock):
     """Only for in-process transports: waiting on a real socket would skip straight to its timeout."""
@@ -19,6 +23,7 @@ class SimulatedClock(Clock):
     def __init__(self, start: datetime) -> None:
         self._start = start
         self.elapsed = 0.0
+        self.speed = math.inf  # the most simulated seconds to a real one
 
     def now(self) -> datetime:
         return self._start + timedelta(seconds=self.elapsed)
@@ -31,13 +36,17 @@ class _SkippingSelector(selectors.SelectSelector):
     def __init__(self, clock: SimulatedClock) -> None:
         super().__init__()
         self._clock = clock
+        self._paced = time.monotonic()  # the real moment at which the simulated one was due
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if timeout is None:
             return super().select(None)
-        if timeout > 0:
-            self._clock.elapsed += timeout
-        return super().select(0)
+        self._clock.elapsed += timeout
+        # Time spent working counts toward the pause, but a slow stretch is not made up for with a rush.
+        now = time.monotonic()
+        self._paced = max(self._paced + timeout / self._clock.speed, now - _MOST_BEHIND)
+        ahead = self._paced - now
+        return super().select(ahead if ahead > _LEAST_PAUSE else 0)
 
 
 class _Loop(asyncio.SelectorEventLoop):

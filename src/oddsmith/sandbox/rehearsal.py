@@ -54,11 +54,12 @@ def stored_seed(home: Home) -> int:
 def begin_anew(home: Home, seed: int) -> None:
     """Forget the simulated history. The real state is in another folder, and is not touched."""
     assert home.simulated
-    try:
-        with FileLock(home.state / "locks" / "run.lock", blocking=False):
-            pass
-    except Timeout:
-        raise OddsmithError(f"another `oddsmith run` is at work in {home.state}") from None
+    for command in ("start", "run"):
+        try:
+            with FileLock(home.state / "locks" / f"{command}.lock", blocking=False):
+                pass
+        except Timeout:
+            raise OddsmithError(f"another `oddsmith {command}` is at work in {home.state}") from None
     shutil.rmtree(home.state)
     home.state.mkdir(parents=True)
     (home.state / "seed").write_text(str(seed))

@@ -1,0 +1,112 @@
+"""Sending the news. Each address has a stored cursor, which moves only once that address has taken the message."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import filelock
+import msgspec
+
+from oddsmith.atomic import replace_file
+from oddsmith.engine.runtime import Runtime
+from oddsmith.service.notices import TRADES, Cursor, News, cursor_now, news_since
+from oddsmith.venues.protocol import JUPITER_CREDIT
+
+if TYPE_CHECKING:
+    from oddsmith.service.addresses import Address
+
+_ORIGIN = ""  # the cursor from before any address was told anything
+_MOST_TRADES = 10  # lines in a message
+_LOCK_SECONDS = 60
+_LONGEST_REST = timedelta(hours=1)
+_LATE = timedelta(minutes=15)
+
+
+class Alerts:
+    """It blocks, so call it after a cycle or from a thread."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._path = runtime, runtime.home.state / "alerts.json"
+        self._failing: dict[str, tuple[int, datetime]] = {}  # by address: failures in a row, and when to try again
+
+    @cached_property
+    def addresses(self) -> "tuple[list[Address], list[str]]":
+        """Those that can be used, and what is wrong with the others."""
+        if not self._runtime.environment.alert_urls:
+            return [], []
+        from oddsmith.service.addresses import addresses_in  # Apprise is slow to import
+
+        return addresses_in(self._runtime.environment.alert_urls)
+
+    def begin(self) -> None:
+        """Before a cycle, so that the first alerts ever are of that cycle, and not of all history."""
+        if self._runtime.environment.alert_urls and not self._stored():
+            self._store({_ORIGIN: cursor_now(self._runtime)})
+
+    def deliver(self, jobs: Mapping[str, str] | None = None, *, last_chance: bool = False) -> list[str]:
+        """Returns what went wrong."""
+        addresses, problems = self.addresses
+        if not addresses:
+            return problems
+        with filelock.FileLock(self._runtime.home.state / "locks" / "alerts.lock", timeout=_LOCK_SECONDS):
+            cursors = self._stored() or {_ORIGIN: cursor_now(self._runtime)}
+            # A new address carries on from the last, so that replacing a token loses nothing.
+            latest, stored = max(cursors.values(), key=lambda each: each.seq), dict(cursors)
+            for address in addresses:
+                cursor = cursors.setdefault(address.key, latest)
+                if last_chance or not self._is_resting(address):
+                    news = news_since(self._runtime, cursor, jobs or {})
+                    if not news.notices or self._send(address, news):
+                        cursors[address.key] = news.cursor
+                if cursors != stored:
+                    self._store(stored := dict(cursors))
+        failing = (each.name for each in addresses if each.key in self._failing)
+        return problems + [f"{name} did not take its alert, which will be sent again" for name in failing]
+
+    def _send(self, address: "Address", news: News) -> bool:
+        now, trouble = self._runtime.clock.now(), any(each.trouble for each in news.notices)
+        if sent := address.send(title(self._runtime, _tally(news.counts)), _lines(news, now), trouble=trouble):
+            self._failing.pop(address.key, None)
+        else:
+            failures = self._failing.get(address.key, (0, now))[0]
+            rest = min(timedelta(minutes=2 ** min(failures, 10)), _LONGEST_REST)
+            self._failing[address.key] = (failures + 1, now + rest)
+        return sent
+
+    def _is_resting(self, address: "Address") -> bool:
+        return address.key in self._failing and self._runtime.clock.now() < self._failing[address.key][1]
+
+    def _stored(self) -> dict[str, Cursor]:
+        """Nothing, if the file is gone or damaged, or is ahead of a ledger that was restored."""
+        try:
+            cursors = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Cursor])
+        except (FileNotFoundError, msgspec.MsgspecError):
+            return {}
+        with self._runtime.ledger.read() as reading:
+            head = reading.head().entries
+        return {key: each for key, each in cursors.items() if each.seq <= head}
+
+    def _store(self, cursors: Mapping[str, Cursor]) -> None:
+        replace_file(self._path, msgspec.json.encode(cursors))
+
+
+def title(runtime: Runtime, subject: str) -> str:
+    return f"Oddsmith{' SANDBOX (simulated)' * runtime.home.simulated}: {subject}"
+
+
+def _lines(news: News, now: datetime) -> list[str]:
+    """Trades give way to anything that may need the operator."""
+    trades = [each for each in news.notices if each.topic in TRADES]
+    shown = [each for each in news.notices if each.topic not in TRADES] + trades[:_MOST_TRADES]
+    lines = [f"{each.at:%m-%d %H:%M} UTC: " * (now - each.at > _LATE) + each.text for each in shown]
+    if left := news.counts - Counter(each.topic for each in shown):
+        lines.append(f"Not shown: {_tally(left)}. The ledger has them all.")
+    return lines + [JUPITER_CREDIT] * any("jupiter:" in line for line in lines)
+
+
+def _tally(counts: Mapping[str, int] | Counter[str]) -> str:
+    return ", ".join(
+        f"{count:,} {topic}{'s' * (count > 1)}" if topic in TRADES else topic for topic, count in counts.items()
+    )

@@ -1,0 +1,185 @@
+"""Everything on its schedule, in one process."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import datetime, timedelta
+from functools import partial
+
+import filelock
+import msgspec
+
+from oddsmith.atomic import replace_file
+from oddsmith.config.playbooks import Playbook
+from oddsmith.config.running import OFF
+from oddsmith.engine.accounts import connect
+from oddsmith.engine.assignments import take_environment
+from oddsmith.engine.cycle import BusyError, Cycled, cycle
+from oddsmith.engine.funds import distinct_playbooks, open_funds
+from oddsmith.engine.jobs import Job
+from oddsmith.engine.lanes import lane
+from oddsmith.engine.runtime import Runtime
+from oddsmith.engine.study import Study
+from oddsmith.engine.vigil import HinderedError, Vigil, hindrance
+from oddsmith.errors import InputError, OddsmithError, SafetyError
+from oddsmith.ledger.views import CYCLES, LAST_CYCLE
+from oddsmith.reports.cycle import leave_report
+from oddsmith.reports.health import JobState
+from oddsmith.service.alerts import Alerts
+from oddsmith.service.commands import run_command
+from oddsmith.service.notices import News, cursor_now, news_since
+
+_RUN = "run"
+_OVERDUE = timedelta(minutes=15)
+_ALERT_TURN = timedelta(minutes=1)  # for what other processes write; its own cycles are told of at once
+
+
+class Keeper:
+    def __init__(
+        self,
+        runtime: Runtime,
+        variables: Mapping[str, str] | None,
+        on_news: Callable[[News], None],
+        on_trouble: Callable[[str], None],
+    ) -> None:
+        """Playbooks' commands run with these `variables`, or with None not at all. Raises for what could never work."""
+        self._runtime, self._variables, self._on_news, self._on_trouble = runtime, variables, on_news, on_trouble
+        self._alerts, self._path = Alerts(runtime), runtime.home.state / "schedule.json"
+        commands = [each for each in self._checked() if each.spec.command and each.spec.schedule.lower() != OFF]
+        self.skipped = [each.name for each in commands if variables is None]
+        self._vigil = Vigil(runtime, None, self._on_cycle, on_trouble=on_trouble)
+        self.stopping, self._turns = self._vigil.stopping, self._last_turns()
+        run = runtime.settings.schedule.run
+        self._run = None if run.lower() == OFF else self._paid_job(_RUN, run)
+        self._commands = [
+            (self._paid_job(f"playbook {each.name}", each.spec.schedule), each)
+            for each in commands
+            if variables is not None
+        ]
+        self._telling = Job("alerts", runtime.clock, lambda last: last + _ALERT_TURN, on_trouble)
+        self._shown = cursor_now(runtime)
+
+    @property
+    def jobs(self) -> list[Job]:
+        paid = [*filter(None, [self._run]), *(job for job, _ in self._commands)]
+        return [self._vigil.monitor, self._vigil.experts, *paid, self._telling]
+
+    def probe(self) -> list[JobState]:
+        """May be called from any thread."""
+        late = self._runtime.clock.now() - _OVERDUE
+        return [
+            JobState(
+                job.name,
+                job.last_started,
+                job.last_ok,
+                job.next_at,
+                job.failed_in_a_row,
+                job.problem,
+                job.next_at < late,
+            )
+            for job in self.jobs
+        ]
+
+    async def keep(self) -> None:
+        """Until `stopping` is set."""
+        self._alerts.begin()
+        works = [partial(self._keep_command, *each) for each in self._commands]
+        works += [partial(self._keep_running, job) for job in filter(None, [self._run])]
+        try:
+            await self._vigil.keep_all([*works, self._keep_telling], sweeping=self._run is None)
+        finally:
+            await self._tell(last_chance=True)
+
+    def _checked(self) -> list[Playbook]:
+        runtime = self._runtime
+        if problems := self._alerts.addresses[1]:
+            raise InputError(problems[0])
+        take_environment(runtime)
+        funds = open_funds(runtime)
+        for fund in (each for each in funds if each.mode != "paper"):
+            connect(runtime, fund)
+        Study(runtime, funds)
+        return distinct_playbooks(funds)
+
+    async def _keep_running(self, job: Job) -> None:
+        while await job.due():
+            await self._vigil.monitor.at_rest()  # stops come first
+            async with job.attempt():
+                with suppress(BusyError):  # the operator's own run takes this turn
+                    await self._run_once(job)
+
+    async def _run_once(self, job: Job) -> None:
+        """A run that reached no venue or account has paid for nothing, so it is tried again before its next turn."""
+        try:
+            done = await cycle(lane(self._runtime), "run", holding=self._vigil.accounts.holding)
+        except SafetyError:
+            job.retry()
+            raise
+        if done.blind:
+            job.retry()
+        self._on_cycle(done)
+        if error := hindrance(done):
+            raise error
+
+    async def _keep_command(self, job: Job, playbook: Playbook) -> None:
+        log = self._runtime.home.state / "logs" / f"{playbook.name}.log"
+        while await job.due():
+            async with job.attempt():
+                # Noted first: a process that keeps dying must not keep paying.
+                self._turns[job.name] = self._runtime.clock.now()
+                replace_file(self._path, msgspec.json.encode(self._turns))
+                await run_command(playbook, self._variables or {}, log)
+            self._vigil.hasten(fund.id for fund in self._vigil.funds if fund.playbook(playbook.name))
+
+    async def _keep_telling(self) -> None:
+        while True:
+            await self._telling.due()
+            await self._tell()
+
+    async def _tell(self, *, last_chance: bool = False) -> None:
+        async with self._telling.attempt():
+            news = news_since(self._runtime, self._shown, {})
+            self._shown = news.cursor
+            self._on_news(news)
+            jobs = {
+                job.name: "" if isinstance(job.error, HinderedError) else job.problem
+                for job in self.jobs
+                if job is not self._telling
+            }
+            if problems := await asyncio.to_thread(self._alerts.deliver, jobs, last_chance=last_chance):
+                raise OddsmithError("; ".join(problems))
+
+    def _on_cycle(self, done: Cycled) -> None:
+        self._telling.wake()
+        leave_report(self._runtime, done)
+
+    def _paid_job(self, name: str, expression: str) -> Job:
+        slot = partial(self._runtime.settings.schedule.slot, expression)
+
+        def after(last: datetime) -> datetime:
+            """A turn taken late stands for the nearer slot, so catching up at 11:55 does not pay again at noon."""
+            following = slot(last)
+            nearer = following - last < last - slot(following, before=True)
+            return slot(following) if nearer else following
+
+        return Job(name, self._runtime.clock, after, self._on_trouble, self._turns.get(name))
+
+    def _last_turns(self) -> dict[str, datetime]:
+        """The ledger knows of the last run, whoever began it. One that was cut short has been paid for."""
+        try:
+            turns = msgspec.json.decode(self._path.read_bytes(), type=dict[str, datetime])
+        except (FileNotFoundError, msgspec.MsgspecError):
+            turns = {}
+        with self._runtime.ledger.read() as reading:
+            last = reading.find(CYCLES, reading.find(LAST_CYCLE, _RUN) or "")
+        return turns | ({_RUN: last.started_at} if last and not (last.ended and last.ended.failed) else {})
+
+
+@asynccontextmanager
+async def alone(runtime: Runtime) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        try:
+            await stack.enter_async_context(runtime.lock("start", wait=False))
+        except filelock.Timeout:
+            raise BusyError(f"another `oddsmith start` is at work in {runtime.home.state}") from None
+        yield
