@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from email.utils import format_datetime
-from functools import cache
+from functools import cache, partial
 from random import Random
 
 from starlette.applications import Starlette
@@ -27,6 +27,8 @@ from oddsmith.sandbox.polymarket_us import PolymarketUS
 from oddsmith.sandbox.polymarket_us_orders import PolymarketUSOrders
 from oddsmith.sandbox.polymarket_us_portfolio import PolymarketUSPortfolio
 from oddsmith.sandbox.replies import ReplyError, json_reply
+from oddsmith.sandbox.sockets import socket_route
+from oddsmith.sandbox.venue_sockets import KalshiSession, PolymarketSession, PolymarketUSSession
 from oddsmith.sandbox.world import World
 
 _FLAKY_SHARE = 0.2
@@ -62,6 +64,9 @@ def application(
     ]
     jupiter = Router(Jupiter(wallet, malformed="jupiter" in malformed).routes(), default=_wallet_routes(wallet))
     routes = [
+        socket_route("/trade-api/ws/v2", partial(KalshiSession, kalshi, faults.get("kalshi"))),
+        socket_route("/polymarket/clob/ws/market", partial(PolymarketSession, world, clock, faults.get("polymarket"))),
+        socket_route("/polymarket-us/v1/ws/markets", partial(PolymarketUSSession, us, faults.get("polymarket-us"))),
         mount("/trade-api/v2", "kalshi", kalshi_routes),
         mount("/polymarket", "polymarket", Polymarket(world, clock, malformed="polymarket" in malformed).routes()),
         mount("/polymarket-us", "polymarket-us", us_routes),

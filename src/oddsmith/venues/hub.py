@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
@@ -14,6 +14,9 @@ from oddsmith.domain.markets import Market, State, Status, venue_of
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.venues.protocol import PrintReader, VenueReader
 from oddsmith.venues.transport import ServiceError
+
+if TYPE_CHECKING:
+    from oddsmith.venues.feed import Feed
 
 T = TypeVar("T")
 Read = Callable[[VenueReader, Sequence[str]], Awaitable[dict[str, T | Refusal]]]
@@ -35,6 +38,7 @@ class Venues:
     def __init__(self, readers: Iterable[VenueReader], clock: Clock, witness: Witness = lambda *_: None) -> None:
         self.witness = witness
         self.readers = {reader.name: reader for reader in readers}
+        self.feeds: dict[str, Feed] = {}  # by venue, while its socket is kept
         self.failures: dict[str, str] = {}  # by venue, since `forget`
         self.answered: set[str] = set()
         self._clock = clock
@@ -65,19 +69,22 @@ class Venues:
         return self._seen("markets", await self._each(markets, lambda reader, some: reader.markets(some)))
 
     async def books(self, markets: Iterable[str]) -> dict[str, Book | Refusal]:
-        return self._seen("books", await self._fresh(markets, lambda reader, some: reader.books(some)))
+        return self._seen("books", await self._fresh(markets, self._books))
 
     async def snapshots(self, markets: Iterable[str]) -> dict[str, Snapshot | Refusal]:
-        """Rules, terms and book together, fresh enough to trade on."""
+        """Rules, terms and book together, fresh enough to trade on. Never from a socket."""
         return self._seen("snapshots", await self._fresh(markets, self._snapshots))
 
     async def prints(self, since: Mapping[str, datetime]) -> dict[str, list[Print] | Refusal]:
         """Each market's trades from its moment on, oldest first."""
 
         async def read(reader: VenueReader, some: Sequence[str]) -> dict[str, list[Print] | Refusal]:
-            if isinstance(reader, PrintReader):
-                return await reader.prints({market: since[market] for market in some})
-            return {key: Refusal(key, Reason.UNREADABLE, f"{reader.name} lists no trades") for key in some}
+            feed = self.feeds.get(reader.name)
+            heard = {key: found for key in some if feed and (found := feed.prints(key, since[key])) is not None}
+            rest = {market: since[market] for market in some if market not in heard}
+            if rest and isinstance(reader, PrintReader):
+                return {**heard, **await reader.prints(rest)}
+            return {**heard, **{key: Refusal(key, Reason.UNREADABLE, f"{reader.name} lists no trades") for key in rest}}
 
         return self._seen("prints", await self._each(since, read))
 
@@ -97,6 +104,12 @@ class Venues:
                 again = quick if len(quick) < len(again) else []
             found |= await self._each(again, read)
         return found
+
+    async def _books(self, reader: VenueReader, markets: Sequence[str]) -> dict[str, Book | Refusal]:
+        feed = self.feeds.get(reader.name)
+        heard = {market: book for market in markets if feed and (book := feed.book(market))}
+        rest = [market for market in markets if market not in heard]
+        return {**heard, **(await reader.books(rest) if rest else {})}
 
     async def _snapshots(self, reader: VenueReader, markets: Sequence[str]) -> dict[str, Snapshot | Refusal]:
         found = await reader.markets(markets)

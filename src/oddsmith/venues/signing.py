@@ -15,7 +15,7 @@ from oddsmith.errors import InputError
 Signer = Callable[[str, str], Mapping[str, str]]
 
 
-def kalshi_signer(key_id: str, pem: str, clock: Clock) -> Signer:
+def kalshi_signer(key_id: str, pem: str, clock: Clock, root: str = "/trade-api/v2") -> Signer:
     try:
         key = serialization.load_pem_private_key(pem.encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -25,7 +25,7 @@ def kalshi_signer(key_id: str, pem: str, clock: Clock) -> Signer:
             "KALSHI_PRIVATE_KEY must be an RSA or Ed25519 private key in PEM form with no password, or the path of one"
         )
     sign = _signer(key, key_id, ("KALSHI-ACCESS-KEY", "KALSHI-ACCESS-TIMESTAMP", "KALSHI-ACCESS-SIGNATURE"), clock)
-    return lambda method, path: sign(method, f"/trade-api/v2{path}")
+    return lambda method, path: sign(method, root + path)
 
 
 def polymarket_us_signer(key_id: str, secret: str, clock: Clock) -> Signer:
