@@ -89,11 +89,13 @@ class Tape:
     def days(self) -> list[Path]:
         return sorted(self.folder.glob("????-??-??.db"))
 
-    def frames(self) -> Iterator[Frame]:
-        """In the order written."""
+    def frames(self, until: datetime) -> Iterator[Frame]:
+        """In the order written. A running fund may go on adding to them."""
         for path in self.days():
             try:
-                for at, kind, body in _rows(path, "SELECT at, kind, body FROM frames ORDER BY rowid"):
+                for at, kind, body in _rows(
+                    path, "SELECT at, kind, body FROM frames WHERE at <= ? ORDER BY rowid", until.isoformat()
+                ):
                     yield Frame(datetime.fromisoformat(at), kind, unpacked(body, SHAPES[kind]))
             except (sqlite3.Error, zstandard.ZstdError, LookupError, ValueError) as error:
                 raise OddsmithError(f"{path} is damaged ({error}); move it away to replay the other days") from error

@@ -72,7 +72,7 @@ def report(
     if file and file.suffix.lower() != ".json":
         raise InputError(f"an extract's name must end in .json, unlike {file}")
     source, benchmark = source and source.expanduser(), benchmark and benchmark.expanduser()
-    places = _destinations(common, overwrite, source, benchmark)
+    places = destinations(common, overwrite, source, benchmark)
     folder = out.expanduser() if out else places.default / "rebuilt" if source else places.default
     extract_at = (file.expanduser() if file else folder / "extract.json") if extract else None
     publish.check(places, folder, extract_at)
@@ -114,7 +114,7 @@ def export(
     from oddsmith.cli.output import emit
     from oddsmith.reports.results.export import encoded, planned, table_of
 
-    places = _destinations(common, overwrite)
+    places = destinations(common, overwrite)
     form, paths = planned(table, form, out.expanduser() if out else places.default)
     places.check(paths.values())
     extract, written = _extract(common, fund), []
@@ -152,7 +152,7 @@ def _extract(common: Common, fund: str | None) -> "Extract":
         return extract_of(runtime, fund)
 
 
-def _destinations(common: Common, overwrite: bool, *inputs: Path | None) -> "Destinations":
+def destinations(common: Common, overwrite: bool, *inputs: Path | None) -> "Destinations":
     from oddsmith.reports.results.destinations import Destinations
 
     home, named, _ = common.locate()

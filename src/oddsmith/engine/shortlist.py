@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from oddsmith.catalog.families import contradictions, families
 from oddsmith.catalog.scanner import Ranked, Scanner, across_windows
@@ -14,7 +14,7 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.engine.funds import Fund, fund_ids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.standings import version_standing
-from oddsmith.ledger.views import CYCLES, FUNDS, LAST_CYCLE, MARKETS, VERSIONS
+from oddsmith.ledger.views import CYCLES, FUNDS, LAST_CYCLE, MARKETS, VERSIONS, MarketRecord
 from oddsmith.venues.protocol import EventListing, Listing
 
 _RELATED_POOL = 1500  # the best-ranked markets, among which families and twins are sought
@@ -28,8 +28,7 @@ class Shortlist:
     def __init__(self, runtime: Runtime, playbook: Playbook, funds: Sequence[Fund], scanner: Scanner) -> None:
         self._runtime, self._scanner, self.universe = runtime, scanner, playbook.spec.universe
         self._catalogs = {each.venue: each for each in scanner.catalogs if fund_ids(funds, playbook, each.venue)}
-        own = set(fund_ids(funds, playbook))
-        since = runtime.clock.now() - timedelta(hours=self.universe.revisit_hours)
+        own, now = fund_ids(funds, playbook), runtime.clock.now()
         with runtime.ledger.read() as reading:
             records, tally = reading.live(MARKETS), reading.get(VERSIONS, playbook.version).tally
             positions = [reading.get(FUNDS, fund).portfolio.positions for fund in own]
@@ -40,12 +39,7 @@ class Shortlist:
             if market in records and playbook.name in held.playbooks and not held.to_settlement
         }
         self._seen = {each.followed.event for each in records.values() if playbook.version in each.forecast_by}
-        self._recent = {
-            record.followed.event
-            for record in records.values()
-            for forecast in record.forecasts
-            if forecast.version == playbook.version and forecast.at > since and own.intersection(forecast.funds)
-        }
+        self._recent = {event for event, at in revisits(playbook, funds, records.values()).items() if at > now}
         self._full = tally.events - tally.settled_events >= self.universe.open_events
         self.wanted = places(runtime, playbook, self.universe.events)
 
@@ -100,6 +94,18 @@ class Shortlist:
                 gaps[listing.event] = max(gaps.get(listing.event, 0.0), _apart(listing, twin))
         related = (each for each in order if each.event in gaps or each.event in self._held)
         return sorted(related, key=lambda listing: -gaps.get(listing.event, 0.0))
+
+
+def revisits(playbook: Playbook, funds: Sequence[Fund], records: Iterable[MarketRecord]) -> dict[str, datetime]:
+    """When the playbook may next look at each event where a forecast of its own still stands."""
+    own, version, found = set(fund_ids(funds, playbook)), playbook.version, dict[str, datetime]()
+    wait = timedelta(hours=playbook.spec.universe.revisit_hours)
+    for record in records:
+        for forecast in record.forecasts:
+            if forecast.version == version and not own.isdisjoint(forecast.funds):
+                due = forecast.at + wait
+                found[record.followed.event] = max(due, found.get(record.followed.event, due))
+    return found
 
 
 def places(runtime: Runtime, playbook: Playbook, usual: int) -> int:

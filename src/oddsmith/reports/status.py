@@ -97,13 +97,14 @@ def status(runtime: Runtime, fund: str | None = None, venue: str | None = None, 
     with runtime.ledger.read() as reading:
         records = fund_records(runtime, reading)
         funds = [
-            _fund(runtime, reading, each, venue) for each in (records if every_era else choose(records, fund)).values()
+            fund_status(runtime, reading, each, venue)
+            for each in (records if every_era else choose(records, fund)).values()
         ]
         head, spent = reading.head(), committed(reading, now.date())
     return Status(now, funds, runtime.settings.research.daily_budget, spent, head.entries, head.hash)
 
 
-def _fund(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | None) -> FundStatus:
+def fund_status(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | None) -> FundStatus:
     fund, portfolio = describe(runtime, record), record.portfolio
     bankroll = portfolio.equity if portfolio.capital is None else portfolio.capital
     shadow = found.portfolio if (found := reading.find(FUNDS, fund.shadow.id)) else None

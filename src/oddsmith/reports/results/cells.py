@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Literal
 
+from oddsmith.domain.money import ONE, ZERO
 from oddsmith.reports.results.sheets import Sheet
 
 DateOrder = Literal["day-first", "month-first"]
@@ -14,6 +15,7 @@ DateOrder = Literal["day-first", "month-first"]
 _SHARE = re.compile(r"[$+]?\s*((?:\d{1,9}[.,]?|[.,]\d)\d{0,40}(?:[eE][-+]?\d{1,3})?)\s*(?:([%¢c])|\$)?", re.ASCII)
 _NOT_DIGITS = re.compile(r"[\s'\u2019$€£¥]|USD|EUR|GBP")
 _POINT = re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?(?:[eE][-+]?\d\d?)?")
+_OUTCOMES = dict.fromkeys(("yes", "y", "true"), ONE) | dict.fromkeys(("no", "n", "false"), ZERO)
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d\d")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -31,7 +33,11 @@ def share(text: str) -> Decimal:
 
 
 def amounts(sheet: Sheet, column: str) -> list[Decimal | None]:
-    """Positive numbers, with whichever decimal mark fits the whole column."""
+    return sheet.parsed(column, amount_parser(sheet, column))
+
+
+def amount_parser(sheet: Sheet, column: str, *, or_zero: bool = False) -> Callable[[str], Decimal]:
+    """For positive numbers, with whichever decimal mark fits the whole column."""
     texts = [_NOT_DIGITS.sub("", text) for text in sheet.distinct(column)]
     point = sum(bool(_POINT.fullmatch(text)) for text in texts)
     comma = sum(bool(_POINT.fullmatch(text.translate(_SWAP_MARKS))) for text in texts)
@@ -42,19 +48,33 @@ def amounts(sheet: Sheet, column: str) -> list[Decimal | None]:
         text = _NOT_DIGITS.sub("", text).translate(_SWAP_MARKS if comma > point else {})
         if unsettled and sheet.delimiter != "," and not text.isdecimal():
             raise ValueError("could have a decimal mark or a thousands mark; save the column with two decimal places")
-        if not (text and _POINT.fullmatch(text) and 1e-9 < (value := Decimal(text.replace(",", ""))) < 10**15):
-            raise ValueError("must be a number above 0, written like the rest of its column")
+        value = Decimal(text.replace(",", "")) if text and _POINT.fullmatch(text) else None
+        if value is None or not (or_zero or value > 1e-9) or value >= 10**15:
+            raise ValueError(
+                f"must be a number {'from' if or_zero else 'above'} 0, written like the rest of its column"
+            )
         return value
 
-    return sheet.parsed(column, amount)
+    return amount
 
 
 def moments(sheet: Sheet, columns: tuple[str, ...], order: DateOrder | None) -> list[list[datetime | None]]:
+    parse = moment_parser(sheet, columns, order)
+    return [sheet.parsed(column, parse) for column in columns]
+
+
+def moment_parser(sheet: Sheet, columns: tuple[str, ...], order: DateOrder | None) -> Callable[[str], datetime]:
     """In UTC, unless they say otherwise. A date with no time is the end of its day."""
     pairs = [(int(found[1]), int(found[3])) for found in map(_DAY_AND_MONTH.search, sheet.distinct(*columns)) if found]
     proof = next((first > 12 for first, second in pairs if max(first, second) > 12), None)
-    parse: Callable[[str], datetime] = partial(_moment, day_first=order == "day-first" if order else proof)
-    return [sheet.parsed(column, parse) for column in columns]
+    return partial(_moment, day_first=order == "day-first" if order else proof)
+
+
+def outcome(text: str) -> Decimal:
+    try:
+        return _OUTCOMES[text.lower()] if text.lower() in _OUTCOMES else share(text)
+    except ValueError:
+        raise ValueError("must be 1 or 0, yes or no, a payout between them, or blank for an open market") from None
 
 
 def _moment(text: str, day_first: bool | None) -> datetime:

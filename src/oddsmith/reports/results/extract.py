@@ -200,6 +200,8 @@ class Extract(Versioned, frozen=True, kw_only=True):
     deployments: Annotated[list[Deployment], Meta(max_length=10_000)]
     catalogs: dict[Name, dict[Name, Count]]  # each venue's last sweep
     benchmark: Benchmark | None = None
+    backtest: bool = False
+    assumptions: Annotated[list[Name], Meta(max_length=100)] = []  # of a backtest
 
 
 def read_extract(path: Path) -> Extract:

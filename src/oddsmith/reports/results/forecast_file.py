@@ -1,5 +1,6 @@
 """Reading a file of forecasts. Everything in it is in YES terms."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -7,9 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from oddsmith.domain.money import ONE, ZERO
 from oddsmith.errors import InputError
-from oddsmith.reports.results.cells import DateOrder, moments, share
+from oddsmith.reports.results.cells import DateOrder, moments, outcome, share
 from oddsmith.reports.results.sheets import Sheet, read_sheet
 
 _REQUIRED = ("probability", "market_price", "outcome")
@@ -17,7 +17,6 @@ _NAMES = ("forecaster", "venue", "market", "event")
 _PRICES = ("probability", "market_price", "yes_bid", "yes_ask")
 _TIMES = ("made_at", "resolved_at")
 _COLUMNS = {name: (name.replace("_", ""),) for name in (*_NAMES, *_PRICES, *_TIMES, "outcome")}
-_OUTCOMES = dict.fromkeys(("yes", "y", "true"), ONE) | dict.fromkeys(("no", "n", "false"), ZERO)
 
 
 class ForecastRow(Struct, frozen=True, gc=False):
@@ -36,27 +35,22 @@ class ForecastRow(Struct, frozen=True, gc=False):
     resolved_at: datetime | None = None
 
 
-def read_forecasts(path: Path, dates: DateOrder | None = None) -> list[ForecastRow]:
+def read_forecasts(
+    path: Path, dates: DateOrder | None = None, required: Sequence[str] = _REQUIRED
+) -> list[ForecastRow]:
     """Every row, in the file's order. A bad value raises InputError with its row and column."""
-    sheet = read_sheet(path, _COLUMNS, _REQUIRED)
+    sheet = read_sheet(path, _COLUMNS, required)
     if not sheet.rows:
         raise InputError(f"{path} has a header but no forecasts")
     columns: tuple[list[Any], ...] = (
         *(sheet.parsed(name, share) for name in _PRICES),
-        sheet.parsed("outcome", _outcome),
+        sheet.parsed("outcome", outcome),
         *map(sheet.texts, _NAMES),
         *moments(sheet, _TIMES, dates),
     )
     rows = list(map(ForecastRow, *columns))
     _require_one_outcome(sheet, rows)
     return rows
-
-
-def _outcome(text: str) -> Decimal:
-    try:
-        return _OUTCOMES[text.lower()] if text.lower() in _OUTCOMES else share(text)
-    except ValueError:
-        raise ValueError("must be 1 or 0, yes or no, a payout between them, or blank for an open market") from None
 
 
 def _require_one_outcome(sheet: Sheet, rows: list[ForecastRow]) -> None:

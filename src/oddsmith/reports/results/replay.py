@@ -4,7 +4,6 @@ import os
 import platform
 from collections import defaultdict
 from datetime import date, datetime
-from typing import Any, TypeVar
 
 from oddsmith import __version__
 from oddsmith.config.settings import Settings
@@ -16,16 +15,15 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import LedgerError
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.fold import fold
-from oddsmith.ledger.records import Records
+from oddsmith.ledger.memory import MemoryViews
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Head
-from oddsmith.ledger.views import MARKETS, SHADOW, VERSIONS, View, shadow_of
+from oddsmith.ledger.views import MARKETS, SHADOW, VERSIONS, shadow_of
 from oddsmith.reports.results import extract as shapes
 from oddsmith.reports.results.accuracy import outlook
 from oddsmith.reports.results.extract import Call, Code, Deployment, Extract, VersionHistory, as_name
 from oddsmith.reports.results.fund_replay import FundReplay
 
-T = TypeVar("T")
 _NO_RATIONALE = Rationale()  # most of a forecast's bytes, and never wanted
 
 
@@ -44,25 +42,9 @@ def extract_of(runtime: Runtime, fund: str | None = None) -> Extract:
     return replay.extract(head, chosen, runtime.home.simulated)
 
 
-class _Memory(Records):
-    """Views that start empty and never meet the database."""
-
-    def __init__(self) -> None:
-        self._views = defaultdict[View[Any], dict[str, Any]](dict)
-
-    def find(self, view: View[T], key: str) -> T | None:
-        return self._views[view].get(key)
-
-    def put(self, view: View[T], key: str, record: T) -> None:
-        self._views[view][key] = record
-
-    def live(self, view: View[T]) -> dict[str, T]:
-        return {key: record for key, record in sorted(self._views[view].items()) if view.is_live(record)}
-
-
 class _Replay:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._views = settings, _Memory()
+        self._settings, self._views = settings, MemoryViews()
         self._funds: dict[str, FundReplay] = {}
         self._deployments: list[Deployment] = []
         self._adoptions: list[tuple[facts.Entry, str]] = []

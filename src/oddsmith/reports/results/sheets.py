@@ -1,13 +1,20 @@
 """CSV as people and spreadsheets save it. An error names the row as a spreadsheet numbers it, and the column."""
 
 import csv
+import gzip
 import io
 import re
+import tempfile
+import zlib
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 from unicodedata import normalize
 
 import charset_normalizer
@@ -16,8 +23,11 @@ from oddsmith.errors import InputError
 
 T = TypeVar("T")
 
-MAX_BYTES = 512 * 2**20
-MAX_ROWS = 2_000_000
+MAX_BYTES = 2**30
+MAX_ROWS = 5_000_000
+_RUN = 2000  # rows that are turned into columns at a time
+_LONGEST_LINE = 2**21
+_SAMPLE = 2**16  # bytes
 _HEADER_WITHIN = 50  # rows, to allow for titles and notes
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -26,69 +36,119 @@ _BLANKS = frozenset({"", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 
 @dataclass(frozen=True)
+class Cells:
+    """A column, as its distinct texts and each row's place among them. Each text is then kept and parsed once."""
+
+    places: defaultdict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
+    codes: "array[int]" = field(default_factory=lambda: array("i"))
+
+    @property
+    def texts(self) -> list[str]:
+        return [text.strip() for text in self.places]
+
+
+@dataclass(frozen=True)
 class Sheet:
     path: Path
     delimiter: str
-    rows: list[int]
+    rows: "array[int]"
     headings: dict[str, str]  # as the file spells them
-    cells: dict[str, list[str]]  # by column
+    cells: dict[str, Cells]  # by column
 
     def texts(self, column: str) -> list[str]:
-        return self.cells.get(column) or [""] * len(self.rows)
+        cells = self.cells.get(column)
+        return list(map(cells.texts.__getitem__, cells.codes)) if cells else [""] * len(self.rows)
 
     def distinct(self, *columns: str) -> list[str]:
-        """The values that are not blank, once each."""
-        return [text for column in columns for text in dict.fromkeys(self.texts(column)) if text.lower() not in _BLANKS]
+        """The values that are not blank."""
+        texts = (text for column in columns if column in self.cells for text in self.cells[column].texts)
+        return [text for text in texts if text.lower() not in _BLANKS]
+
+    def values(self, column: str, parse: Callable[[str], T]) -> list[T | None]:
+        """One for each distinct text; None for a blank. `parse` raises ValueError with what is wrong."""
+        cells, values = self.cells[column], list[T | None]()
+        try:
+            values.extend(None if text.lower() in _BLANKS else parse(normalize("NFKC", text)) for text in cells.texts)
+        except ValueError as error:
+            raise self.error(cells.codes.index(len(values)), column, str(error)) from error
+        return values
 
     def parsed(self, column: str, parse: Callable[[str], T]) -> list[T | None]:
-        """None for a blank. `parse` raises ValueError with what is wrong, which follows the value in the message."""
-        texts, values = self.texts(column), {}
-        for text in self.distinct(column):
-            try:
-                values[text] = parse(normalize("NFKC", text))
-            except ValueError as error:
-                raise self.error(texts.index(text), column, str(error)) from error
-        return list(map(values.get, texts))
+        """One for each row."""
+        if column not in self.cells:
+            return [None] * len(self.rows)
+        return list(map(self.values(column, parse).__getitem__, self.cells[column].codes))
 
     def error(self, index: int, column: str, problem: str) -> InputError:
-        where = f"{self.path}: row {self.rows[index]}, column {self.headings[column]}"
-        return InputError(f"{where}: {self.cells[column][index][:60]!r} {problem}")
+        where, cells = f"{self.path}: row {self.rows[index]}, column {self.headings[column]}", self.cells[column]
+        return InputError(f"{where}: {cells.texts[cells.codes[index]][:60]!r} {problem}")
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = b"" if (too_large := path.stat().st_size > MAX_BYTES) else file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if too_large or len(content) > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MiB")
-    return content
+    with _opened(path) as file:
+        return file.read()
 
 
 def read_sheet(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Sheet:
     """`columns` gives the headings that each may have, best first, as regular expressions over `_key`s."""
-    content = read_bytes(path)
-    if content.startswith(_WORKBOOKS):
+    with _opened(path) as file:
+        text = io.TextIOWrapper(file, _encoding(path, file), errors="replace", newline="")
+
+        def rows(delimiter: str) -> Iterator[list[str]]:
+            text.seek(0)
+            lines = iter(partial(text.readline, _LONGEST_LINE), "")
+            return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+        delimiter, above, header = _find_header(path, rows, columns, required)
+        places = _places(header, columns)
+        for place in places.values():
+            if list(map(_key, header)).count(_key(header[place])) > 1:
+                raise InputError(f"{path}: row {above + 1} names the column {header[place].strip()} twice")
+        headings = {column: header[place].strip() for column, place in places.items()}
+        sheet = Sheet(path, delimiter, array("i"), headings, {column: Cells() for column in places})
+        kept = _data(sheet, rows(delimiter), above + 1, header)
+        while run := list(zip(*islice(kept, _RUN), strict=False)):
+            for column, place in places.items():
+                cells = sheet.cells[column]
+                cells.codes.extend(map(cells.places.__getitem__, run[place]))
+    return sheet
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """A pipe or a gzip file is copied out first, so that it can be read more than once."""
+    too_large = InputError(f"{path} is larger than {MAX_BYTES >> 20} MiB")
+    try:
+        with path.open("rb") as file:
+            if path.stat().st_size > MAX_BYTES:
+                raise too_large
+            zipped = file.peek(2).startswith(b"\x1f\x8b")
+            if path.is_file() and not zipped:
+                yield file
+                return
+            source = gzip.GzipFile(fileobj=file) if zipped else file
+            with tempfile.TemporaryFile() as copy:
+                while copy.write(source.read(2**22)):
+                    if copy.tell() > MAX_BYTES:
+                        raise too_large
+                copy.seek(0)
+                yield copy
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _encoding(path: Path, file: IO[bytes]) -> str:
+    sample = file.read(_SAMPLE)
+    if sample.startswith(_WORKBOOKS):
         raise InputError(f"{path} is a workbook or an archive; save it as CSV")
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if b"\0" not in sample:  # then only lines that are not ASCII tell the encodings apart
+        file.seek(0)
+        lines = iter(partial(file.readline, _LONGEST_LINE), b"")
+        sample = b"".join(islice((line for line in lines if not line.isascii()), 100))
+    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None:
         raise InputError(f"{path} is not text; save it as CSV in UTF-8")
-
-    def rows(delimiter: str) -> Iterator[list[str]]:
-        encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-        text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace", newline="")
-        return csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
-
-    delimiter, above, header = _find_header(path, rows, columns, required)
-    places = _places(header, columns)
-    for place in places.values():
-        if list(map(_key, header)).count(_key(header[place])) > 1:
-            raise InputError(f"{path}: row {above + 1} names the column {header[place].strip()} twice")
-    headings = {column: header[place].strip() for column, place in places.items()}
-    sheet = Sheet(path, delimiter, [], headings, {column: [] for column in places})
-    _fill(sheet, rows(delimiter), above + 1, header, places)
-    return sheet
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 def _find_header(
@@ -125,22 +185,21 @@ def _key(heading: str) -> str:
     return re.sub(r"\([^()]*\)|[\W_]", "", heading[:200].lower())
 
 
-def _fill(sheet: Sheet, rows: Iterator[list[str]], number: int, header: list[str], places: dict[str, int]) -> None:
-    kept, width, start = [(sheet.cells[column], place) for column, place in places.items()], len(header), number + 1
+def _data(sheet: Sheet, rows: Iterator[list[str]], number: int, header: list[str]) -> Iterator[list[str]]:
+    """The rows after `number` that hold data, none narrower than the header. Their numbers go into the sheet."""
+    width, start = len(header), number + 1
     try:
         for number, row in enumerate(islice(rows, start - 1, None), start):
             if number >= MAX_ROWS + start:
                 raise InputError(f"{sheet.path} has more than {MAX_ROWS:,} rows")
-            if row == header or not "".join(row).strip() or _ASIDE.match(row[0]):
+            if row == header or not any(map(str.strip, row)) or _ASIDE.match(row[0]):
                 continue
             if len(row) > width and "".join(row[width:]).strip():
                 raise InputError(
                     f"{sheet.path}: row {number} has {len(row)} cells, and the header {width}; "
                     f"a value that contains {sheet.delimiter!r} needs quotes round it"
                 )
-            row += [""] * (width - len(row))
             sheet.rows.append(number)
-            for cells, place in kept:
-                cells.append(row[place].strip())
+            yield row if len(row) >= width else row + [""] * (width - len(row))
     except csv.Error as error:
         raise InputError(f"{sheet.path}: row {number + 1} is not CSV ({error}); is a quote left open?") from error

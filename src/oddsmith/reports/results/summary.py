@@ -76,6 +76,8 @@ class BenchmarkResults(Struct, frozen=True):
 class Results(Struct, frozen=True, kw_only=True):
     oddsmith_results: int = FORMAT
     simulated: bool
+    backtest: bool
+    assumptions: list[str]  # of a backtest
     provenance: Provenance
     funds: list[FundResults]
     benchmark: BenchmarkResults | None
@@ -98,6 +100,8 @@ def results_of(extract: Extract) -> Results:
         benchmark = BenchmarkResults(extract.benchmark.name, index.performance, series)
     return Results(
         simulated=extract.simulated,
+        backtest=extract.backtest,
+        assumptions=extract.assumptions,
         provenance=extract.provenance,
         funds=funds,
         benchmark=benchmark,

@@ -1,0 +1,131 @@
+"""What a backtest takes for granted where its record is silent, and the markets and books that follow from that."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
+
+from oddsmith.decide.rules import Rules
+from oddsmith.domain.books import Book, Level
+from oddsmith.domain.fees import Fees
+from oddsmith.domain.markets import Band, Grid, Market, State, Status, Terms, venue_of
+from oddsmith.domain.money import CENT, MICRO, ONE, ZERO
+from oddsmith.venues.jupiter.convert import LEAST_DEPOSIT
+from oddsmith.venues.protocol import EventListing, Listing
+
+# The dearest usual rate at each venue.
+FEE_RATES = {"kalshi": 0.07, "polymarket": 0.07, "polymarket-us": 0.095, "jupiter": 0.10}
+OPEN = State(Status.OPEN)
+
+_BEYOND = Decimal("0.05")
+_TICKS = (CENT, Decimal("0.001"), Decimal("0.0001"), MICRO)
+_TOLD = {
+    "listed": "a market whose book was not recorded trades at its listed quote, in the cycle that swept it",
+    "depth": "{depth:g} contracts are on offer at the best price, and an offer that was taken is not renewed",
+    "spread": "with only a price, the bid and the ask lie {spread:g} apart around it",
+    "fee_rate": "the fee is {fees} x price x (1 - price)",
+    "horizon_days": "with no close time, settlement always looks {horizon_days:g} days away",
+    "settle_hours": "with no resolved_at, a market pays {settle_hours:g} hours after its close or its last quote",
+    "exclusive": "the markets of an event {exclusive_text}",
+    "forecast_hours": "a forecast meets the first quote at or after it, if one comes within {forecast_hours:g} h",
+    "pass_seconds": "funds look at the latest quotes every {pass_seconds} s",
+    "mark_minutes": "positions are marked before trading, at settlements, and every {mark_minutes:g} minutes",
+}
+
+
+class Assumptions(Rules, frozen=True, kw_only=True):
+    depth: float = 100.0
+    spread: float = 0.04
+    fee_rate: float | None = None
+    horizon_days: float = 60.0
+    settle_hours: float = 24.0
+    exclusive: bool = False
+    forecast_hours: float = 1.0
+    pass_seconds: Annotated[int, Meta(ge=1, le=60)] = 60  # no older than a book may be
+    mark_minutes: float = 60.0
+
+    def __post_init__(self) -> None:
+        self._between(1, 10**9, "depth", "mark_minutes")
+        self._between(0.001, 1, "spread")
+        self._between(0, 1, "fee_rate")
+        self._between(0, 10**4, "horizon_days", "settle_hours", "forecast_hours")
+
+    def rate_at(self, venue: str) -> float:
+        return FEE_RATES[venue] if self.fee_rate is None else self.fee_rate
+
+    def told(self, names: Iterable[str], venues: Iterable[str]) -> dict[str, str]:
+        """Those that were needed, in words."""
+        words = {name: getattr(self, name) for name in self.__struct_fields__}
+        words["fees"] = " or ".join(f"{rate:g}" for rate in sorted(set(map(self.rate_at, venues))))
+        words["exclusive_text"] = "exclude each other" if self.exclusive else "may all pay, so no basket is bought"
+        needed = set(names)
+        return {name: text.format_map(words) for name, text in _TOLD.items() if name in needed}
+
+
+class Quote(NamedTuple):
+    """The top of a book. A price of None or NaN is an empty side."""
+
+    yes_bid: float | None
+    yes_ask: float | None
+    bid_size: float
+    ask_size: float
+
+
+def book_of(quote: Quote, held: tuple[Decimal, Decimal], seen_at: datetime) -> Book:
+    """A quote says nothing of deeper bids, and a holding larger than its size would be valued at zero.
+
+    So whatever is `held` of YES and of NO, or could be bought now, is also bid for at a much worse price.
+    """
+    bid, ask = _price(quote.yes_bid), _price(quote.yes_ask)
+    bid_size, ask_size = exact(quote.bid_size), exact(quote.ask_size)
+    yes, no = _bids(bid, bid_size, held[0] + ask_size), _bids(ask and ONE - ask, ask_size, held[1] + bid_size)
+    return Book(yes, no, seen_at)
+
+
+def market_of(listing: Listing, event: EventListing) -> Market:
+    prices = [price for price in map(_price, (listing.yes_bid, listing.yes_ask)) if price]
+    tick = next(tick for tick in _TICKS if not any(price % tick for price in prices))
+    tradable = listing.fee_rate is not None
+    return Market(
+        id=listing.market,
+        event=event.event,
+        event_title=event.title,
+        question=listing.question,
+        label="",
+        rules="",
+        category=event.category,
+        underlying=event.underlying,
+        exclusive=bool(event.exclusive),
+        ladder=listing.ladder,
+        rung=listing.rung,
+        state=OPEN,
+        settles_at=datetime.fromtimestamp(listing.settles_at, UTC) if listing.settles_at else None,
+        terms=_terms(venue_of(listing.market), listing.fee_rate, tick) if tradable else None,
+        untradable="" if tradable else "its fee is unknown",
+    )
+
+
+@lru_cache(maxsize=2**14)
+def exact(value: float) -> Decimal:
+    return Decimal(f"{value:.6f}".rstrip("0").rstrip("."))
+
+
+def _price(value: float | None) -> Decimal | None:
+    return exact(value) if value and 1e-6 <= value <= 1 - 1e-6 else None
+
+
+@lru_cache(maxsize=2**14)
+def _bids(price: Decimal | None, contracts: Decimal, in_all: Decimal) -> tuple[Level, ...]:
+    if not (price and contracts):
+        return ()
+    beyond = (Level(max(price - _BEYOND, price / 2), in_all - contracts),) if in_all > contracts else ()
+    return (Level(price, contracts), *beyond)
+
+
+@lru_cache(maxsize=256)
+def _terms(venue: str, fee_rate: float, tick: Decimal) -> Terms:
+    fees = Fees(exact(fee_rate), least_deposit=LEAST_DEPOSIT if venue == "jupiter" else ZERO)
+    return Terms(Grid((Band(ZERO, ONE, tick),)), fees, None, Decimal(5) if venue == "polymarket" else ONE)

@@ -1,0 +1,112 @@
+"""Replaying a quote file: the steps of a monitor pass, taken whenever something could come of them."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import numpy as np
+
+from oddsmith.backtest.assumptions import Assumptions
+from oddsmith.backtest.board import Block, Board
+from oddsmith.backtest.submissions import Submissions
+from oddsmith.backtest.waking import MONITOR_SECONDS, Pass, Waking
+from oddsmith.engine.funds import open_funds
+from oddsmith.engine.steps import Steps
+from oddsmith.ledger.views import MARKETS
+
+_RUN_SECONDS = 6 * 3600  # between the runs that sample markets for the favourites curve
+
+
+class FileReplay:
+    def __init__(self, board: Board, steps: Steps, submissions: Submissions, assumptions: Assumptions) -> None:
+        self._board, self._past, self._steps, self._submissions = board, board.past, steps, submissions
+        self._funds, self._mark_seconds = open_funds(board.past), 60 * assumptions.mark_minutes
+        self._waking = Waking(board, self._funds, steps.functions)
+        self._paying: list[float] = []  # a heap of the times at which followed markets settle
+        self._followed = defaultdict[int, set[str]](set)  # by event
+        self._awaited = np.zeros(len(board.places), dtype=np.bool_)  # a forecast waits for its quote
+        self._shown, self._sampled_at = 0, -math.inf
+
+    async def replay(self, tell: Callable[[], None]) -> None:
+        for block in self._board.blocks():
+            self._shown, passes = 0, self._waking.passes(block)
+            for at, start in _starts(block):
+                # Before the playbooks look, since the curve that they are given learns from settlements.
+                if self._paying and self._paying[0] < at:
+                    self._show(block, start)
+                    await self._settle(before=at)
+                await self._pass(block, next(passes))
+            self._show(block, len(block.at))
+            tell()
+        await self._watch(float(block.at[-1]))
+        await self._settle(before=math.inf)
+
+    async def _pass(self, block: Block, now: Pass) -> None:
+        board, at, quoted = self._board, now.at, block.market[now.start : now.end]
+        if self._submissions.next_at <= at:
+            admitted = self._submissions.admit(datetime.fromtimestamp(at, UTC))
+            self._awaited[[board.places[market] for market in admitted if market in board.places]] = True
+        met = quoted[self._awaited[quoted]].tolist() if self._submissions.waiting else []
+        sampling = bool(self._waking.code) and at - self._sampled_at >= _RUN_SECONDS
+        acting = now.leads or now.live or met or sampling
+        settling = self._paying and self._paying[0] <= at
+        if not (acting or settling or at - board.marked_at >= self._mark_seconds):
+            return
+        self._show(block, now.end)
+        if not acting or settling or at - board.marked_at >= min(MONITOR_SECONDS, self._mark_seconds):
+            await self._watch(at)
+        if acting:
+            self._past.clock.reach(datetime.fromtimestamp(at, UTC))
+            self._sampled_at = at if sampling else self._sampled_at
+            await self._act(quoted.tolist() if sampling else sorted(set(now.leads)), now.live, met, sampling=sampling)
+
+    async def _act(self, listed: list[int], live: list[int], met: list[int], *, sampling: bool) -> None:
+        board, funds, names = self._board, self._funds, self._board.file.names
+        board.list_only(listed)
+        catalogs = self._past.catalogs.stored()
+        self._submissions.submit(funds, (names[place] for place in met))
+        self._awaited[met] = [names[place] in self._submissions.waiting for place in met]
+        if listed:
+            await self._steps.code(funds, catalogs, sampling=sampling)
+        touched = {*listed, *live, *met}
+        self._follow(touched)
+        # An event's markets are sized together.
+        events = {int(board.event[place]) for place in touched}
+        markets = sorted(market for event in events for market in self._followed[event])
+        await self._steps.trade(funds, catalogs, {market for market in markets if board.is_fresh(market)})
+        self._follow(touched)
+        self._waking.rearm(markets)
+
+    def _follow(self, places: set[int]) -> None:
+        for place in places:
+            market, followed = self._board.file.names[place], self._followed[int(self._board.event[place])]
+            if market not in followed and self._past.views.some(MARKETS, [market]):
+                followed.add(market)
+                if (pays_at := self._board.pays_at(market)) < math.inf:
+                    heapq.heappush(self._paying, math.ceil(pays_at / MONITOR_SECONDS) * MONITOR_SECONDS)
+
+    async def _settle(self, before: float) -> None:
+        while self._paying and self._paying[0] < before:
+            await self._watch(self._paying[0])
+
+    async def _watch(self, at: float) -> None:
+        self._past.clock.reach(datetime.fromtimestamp(at, UTC))
+        if at > self._board.marked_at and self._past.views.unsorted(MARKETS):
+            await self._steps.watch(self._funds)
+        self._board.marked_at = at
+        if self._paying and self._paying[0] <= at:
+            while self._paying and self._paying[0] <= at:
+                heapq.heappop(self._paying)
+            self._waking.refit()
+
+    def _show(self, block: Block, end: int) -> None:
+        if end > self._shown:
+            self._board.show(block, self._shown, end)
+            self._shown = end
+
+
+def _starts(block: Block) -> list[tuple[float, int]]:
+    starts = np.flatnonzero(np.diff(block.at, prepend=-np.inf))
+    return list(zip(block.at[starts].tolist(), starts.tolist(), strict=True))
