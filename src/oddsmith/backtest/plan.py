@@ -150,7 +150,7 @@ class Plan:
             case ["playbooks", name, *path]:
                 playbook = self.playbook(name)
                 if playbook.spec.method not in REPLAYED and path[:1] != ["exits"]:
-                    raise InputError(f"{key}: the forecasts of {name} are as recorded; only its exits can change")
+                    raise InputError(f"{key}: {name} has recorded forecasts; only its exits can change")
                 playbook = dataclasses.replace(playbook, spec=_set(playbook.spec, path, value, f"playbooks.{name}"))
                 return dataclasses.replace(self, playbooks=self.playbooks | {name: playbook})
             case ["funds", name, *path]:
@@ -166,8 +166,8 @@ class Plan:
                 settings = _set(settings, path, value)
             case _:
                 raise InputError(
-                    f"{key} cannot be set; a key starts with assume, limits, bankroll, venues, quoting, scan, standing, "
-                    "curve, funds.NAME or playbooks.NAME"
+                    f"{key} cannot be set; a key starts with assume, limits, bankroll, venues, quoting, scan, "
+                    "standing, curve, funds.NAME or playbooks.NAME"
                 )
         if any(fund.account for fund in settings.funds.values()):
             raise InputError(f"{key}: every fund in a backtest is a paper one")
