@@ -8,6 +8,7 @@ import pytest
 
 from oddsmith.cli import execute
 from oddsmith.clock import Clock
+from tests import postgres
 from tests.stage import Stage, pointing_at
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -46,6 +47,26 @@ def stage(monkeypatch):
         monkeypatch.setattr(Clock, "now", lambda _: stage.now)
         monkeypatch.setattr("oddsmith.venues.transport._BACKOFF", lambda _: 0)
         yield stage
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if postgres.programs() is None:
+        (pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip)("PostgreSQL's server is not installed")
+    with postgres.throwaway() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres_server):
+    """Of an empty database, whose collation is not code-point order."""
+    return postgres_server.new_database()
+
+
+@pytest.fixture
+def on_postgres(database_url, monkeypatch):
+    monkeypatch.setenv("ODDSMITH_DATABASE_URL", database_url)
+    return database_url
 
 
 @dataclass

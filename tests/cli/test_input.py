@@ -74,7 +74,7 @@ def test_a_bad_env_line_is_located_but_never_repeated(oddsmith, home):
         {"LLM_PROVIDER": "gpt"},
         {"LLM_PROVIDER": "openai", "LLM_MODEL": "m", "LLM_API_KEY": ""},
         {"LLM_API_KEY": "\u201ckey\u201d"},
-        {"ODDSMITH_DATABASE_URL": "postgresql://user:planted@localhost/db"},
+        {"ODDSMITH_DATABASE_URL": "mysql://user:planted@localhost/db"},
     ],
 )
 def test_a_bad_variable_exits_2_and_is_named(oddsmith, monkeypatch, variables):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,12 +18,14 @@ from oddsmith.errors import InputError
 Provider = Literal["openai", "anthropic", "openai-compatible"]
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_DATABASE_URL = re.compile(r"(?i:postgres(?:ql)?(?:\+\w+)?)://((?:[^@/?]*@)?[^@]*)")
 SIMULATED = "ODDSMITH_SIMULATED"  # set by the env file that points at a served sandbox
 KEY_VARIABLES = {
     "kalshi": ("KALSHI_API_KEY_ID", "KALSHI_PRIVATE_KEY"),
     "polymarket-us": ("POLYMARKET_KEY_ID", "POLYMARKET_SECRET_KEY"),
     "jupiter": ("SOLANA_SEED_PHRASE", "SOLANA_RPC_URL"),
 }
+VENUE_SECRETS = (*(name for names in KEY_VARIABLES.values() for name in names), "JUPITER_API_KEY")
 # The first is the default.
 _OFFICIAL = {
     "KALSHI_API_BASE_URL": (
@@ -96,8 +99,6 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
     mode = variables.get("TRADING_MODE", "observe")
     if mode not in ("observe", "live"):
         raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")
-    if "ODDSMITH_DATABASE_URL" in variables:
-        raise InputError("ODDSMITH_DATABASE_URL is set, but this release keeps its ledger in SQLite only; unset it")
     for name in (
         "LLM_API_KEY",
         "TAVILY_API_KEY",
@@ -129,7 +130,7 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         tavily_key=variables.get("TAVILY_API_KEY"),
         posts_key=variables.get("TWITTERAPI_KEY"),
         jupiter_key=variables.get("JUPITER_API_KEY"),
-        database_url=variables.get("ODDSMITH_DATABASE_URL"),
+        database_url=_database_url(variables),
         alert_urls=variables.get("ODDSMITH_ALERT_URLS", ""),
         dashboard_token=variables.get("ODDSMITH_DASHBOARD_TOKEN"),
         decision_prompt=Path(prompt).expanduser() if prompt else None,
@@ -152,6 +153,18 @@ def _provider(variables: Mapping[str, str]) -> Provider | None:
     if "LLM_BASE_URL" in variables and _host(variables["LLM_BASE_URL"]) is None:
         raise InputError("LLM_BASE_URL must be a plain http or https address, such as http://127.0.0.1:8080/v1")
     return cast(Provider, provider)
+
+
+def _database_url(variables: Mapping[str, str]) -> str | None:
+    """A password that holds a bare @ or / would be read as part of the host, and then repeated in errors."""
+    if (url := variables.get("ODDSMITH_DATABASE_URL")) is None:
+        return None
+    if not (found := _DATABASE_URL.fullmatch(url)) or not url.isprintable():
+        raise InputError(
+            "ODDSMITH_DATABASE_URL must be like postgresql://USER:PASSWORD@HOST:5432/NAME, with any @, / or ? in the "
+            "password written as %40, %2F or %3F. For SQLite, leave it unset"
+        )
+    return f"postgresql://{found[1]}"
 
 
 def _check_node(variables: Mapping[str, str]) -> None:

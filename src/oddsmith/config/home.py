@@ -45,3 +45,8 @@ class Home:
     @property
     def ledger(self) -> Path:
         return self.state / "ledger.db"
+
+    @property
+    def pairing(self) -> Path:
+        """Names the PostgreSQL database that holds this home's ledger, if one does."""
+        return self.state / "ledger.postgres"

@@ -53,18 +53,21 @@ def connect(runtime: Runtime, fund: Fund, *, rebinding: bool = False) -> Account
 
 @asynccontextmanager
 async def holding_accounts(runtime: Runtime, funds: Sequence[Fund]) -> AsyncIterator[None]:
-    """Be the one live process on each of these accounts. The lock is outside the home, so that two homes share it."""
+    """Be the one live process on each of these accounts.
+
+    One lock is outside the home, so that two homes share it. On PostgreSQL another holds across machines.
+    """
     async with AsyncExitStack() as stack:
         for fund in funds:
             binding = connect(runtime, fund).binding
             if fund.mode == "live":
                 folder = runtime.home.state if runtime.transport else platformdirs.user_state_path("oddsmith")
-                name = _fingerprint(f"{binding.venue} {binding.host} {binding.key}")
-                lock = filelock.AsyncFileLock(
-                    folder / "locks" / f"account-{name}.lock", blocking=False, run_in_executor=False
-                )
+                name = "account-" + _fingerprint(f"{binding.venue} {binding.host} {binding.key}")
+                lock = filelock.AsyncFileLock(folder / "locks" / f"{name}.lock", blocking=False, run_in_executor=False)
                 try:
                     await stack.enter_async_context(lock)
+                    if runtime.postgres:
+                        await stack.enter_async_context(runtime.lock(name, wait=False))
                 except filelock.Timeout:
                     raise SafetyError(
                         f"another process is trading this {binding.venue} account; nothing was done"

@@ -13,7 +13,6 @@ import msgspec
 import tomli_w
 from msgspec import Struct
 
-from oddsmith.atomic import replace_file
 from oddsmith.config.files import convert, read_toml
 from oddsmith.config.playbooks import Playbook, Spec, require_prompt
 from oddsmith.config.settings import FundSettings
@@ -78,13 +77,11 @@ def start(runtime: Runtime, change: Change) -> str:
         name = f"{SUFFIX.sub('', change.parent or change.name)[:56]}-x{len(writing.live(EXPERIMENTS)) + 1}"
         if writing.find(FUNDS, name) or name in runtime.settings.funds or (runtime.home.playbooks / name).exists():
             raise InputError(f"the name {name} is taken by a fund or a playbook of yours")
-        folder, source = (
-            runtime.home.experiments / name,
-            "prompt.md" if table["method"] != "code" else table["function"].rpartition(":")[0],
-        )
-        replace_file(folder / "playbook.toml", tomli_w.dumps(table).encode())
+        files = runtime.files(runtime.home.experiments)
+        source = "prompt.md" if table["method"] != "code" else table["function"].rpartition(":")[0]
+        files.put(f"{name}/playbook.toml", tomli_w.dumps(table).encode())
         if prompt:
-            replace_file(folder / source, f"{prompt}\n".encode())
+            files.put(f"{name}/{source}", f"{prompt}\n".encode())
         child = runtime.playbook(name)
         described = [f"{key} = {msgspec.json.encode(value).decode()}" for key, value in change.settings.items()] + [
             "another prompt"

@@ -1,14 +1,13 @@
 """Where each agent's memory is kept: one file for each account, model profile and AGENT_MEMORY_SCOPE."""
 
 import hashlib
-from pathlib import Path
 
 import msgspec
 
-from oddsmith.atomic import replace_file
 from oddsmith.config.playbooks import Playbook
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.documents import Files
 from oddsmith.ledger.views import FUNDS
 from oddsmith.research.memory import Memory, Scope
 
@@ -22,7 +21,7 @@ def recall(runtime: Runtime, fund: Fund, playbook: Playbook) -> tuple[Memory, st
     account = f"{fund.id} {binding.venue} {binding.host}" if binding else f"{fund.id} paper"
     models = (runtime.environment.provider, playbook.spec.model) if playbook.spec.model else ()
     scope = Scope(account, " ".join(filter(None, (playbook.name, *models))), runtime.environment.memory_scope)
-    path = _path(runtime, scope)
+    path = _files(runtime).fetch(_name(scope))
     try:
         with path.open("rb") as file:
             memory = msgspec.json.decode(file.read(_MOST_BYTES), type=Memory)
@@ -38,8 +37,12 @@ def recall(runtime: Runtime, fund: Fund, playbook: Playbook) -> tuple[Memory, st
 
 
 def commit(runtime: Runtime, memory: Memory) -> None:
-    replace_file(_path(runtime, memory.scope), msgspec.json.format(msgspec.json.encode(memory)))
+    _files(runtime).put(_name(memory.scope), msgspec.json.format(msgspec.json.encode(memory)))
 
 
-def _path(runtime: Runtime, scope: Scope) -> Path:
-    return runtime.home.state / "memory" / f"{hashlib.sha256(msgspec.json.encode(scope)).hexdigest()[:16]}.json"
+def _files(runtime: Runtime) -> Files:
+    return runtime.files(runtime.home.state / "memory")
+
+
+def _name(scope: Scope) -> str:
+    return f"{hashlib.sha256(msgspec.json.encode(scope)).hexdigest()[:16]}.json"

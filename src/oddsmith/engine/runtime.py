@@ -4,9 +4,10 @@ Each part is built on first use, so a command pays only for what it touches.
 """
 
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from oddsmith.clock import Clock
@@ -17,19 +18,21 @@ from oddsmith.config.settings import Settings
 
 if TYPE_CHECKING:
     import httpx2
-    from filelock import AsyncFileLock
 
     from oddsmith.catalog.store import Catalogs
     from oddsmith.catalog.tape import Tape
     from oddsmith.domain.orders import Intent
     from oddsmith.engine.accounts import Account
     from oddsmith.engine.mirror import Mirror
-    from oddsmith.ledger.documents import Documents
+    from oddsmith.ledger.documents import Documents, Files
+    from oddsmith.ledger.postgres import Postgres
     from oddsmith.ledger.store import Ledger
     from oddsmith.venues.hub import Venues
     from oddsmith.venues.transport import Service
 
 T = TypeVar("T")
+
+_GUARDING_MONEY = ("account-", "fund-")  # locks that, once lost, are not quietly taken again
 
 
 @dataclass
@@ -64,6 +67,8 @@ class Runtime:
     def playbook(self, name: str) -> Playbook:
         if name not in self._playbooks:
             where = self.environment
+            if self.postgres:
+                self.files(self.home.experiments).fetch_folder(name)
             folders = (self.home.playbooks, self.home.experiments)
             playbook = load_playbook(name, folders, where.decision_prompt if name == ANALYST else None)
             model, cheaper = playbook.spec.model, playbook.spec.catalog_model or where.catalog_model
@@ -75,25 +80,42 @@ class Runtime:
         default = self.environment.model
         return self.model_for(playbook, wanted) if self.model_for else default and (wanted or default)
 
-    def lock(self, name: str, *, wait: bool = True) -> "AsyncFileLock":
-        """A lock that holds across processes and dies with its holder."""
+    def lock(self, name: str, *, wait: bool = True) -> AbstractAsyncContextManager[object]:
+        """A lock that holds across processes and dies with its holder. A busy one raises `filelock.Timeout`."""
+        if self.postgres:
+            return self.postgres.session.lock(name, wait=wait, retake=not name.startswith(_GUARDING_MONEY))
         from filelock import AsyncFileLock
 
         path = self.home.state / "locks" / f"{name.replace('/', '.')}.lock"
         return AsyncFileLock(path, blocking=wait, run_in_executor=False)
+
+    def files(self, folder: Path) -> "Files":
+        """A folder of the state that goes where the ledger goes."""
+        from oddsmith.ledger.documents import Files
+
+        return Files(folder, self.postgres)
+
+    @cached_property
+    def postgres(self) -> "Postgres | None":
+        """None while the ledger is the SQLite file."""
+        if not (self.environment.database_url or self.home.pairing.exists()):
+            return None
+        from oddsmith.engine.moving import paired_database
+
+        return paired_database(self.home, self.environment.database_url)
 
     @cached_property
     def ledger(self) -> "Ledger":
         from oddsmith.ledger.database import Database
         from oddsmith.ledger.store import Ledger
 
-        return Ledger(Database(self.home.ledger, durable=not self.home.simulated), self.clock)
+        return Ledger(self.postgres or Database(self.home.ledger, durable=not self.home.simulated), self.clock)
 
     @cached_property
     def documents(self) -> "Documents":
         from oddsmith.ledger.documents import Documents
 
-        return Documents(self.home.state / "documents")
+        return Documents(self.home.state / "documents", self.postgres)
 
     @cached_property
     def catalogs(self) -> "Catalogs":
@@ -158,6 +180,8 @@ class Runtime:
     def close(self) -> None:
         if "ledger" in self.__dict__:
             self.ledger.database.close()
+        elif postgres := self.__dict__.get("postgres"):
+            postgres.close()
         if "catalogs" in self.__dict__:
             self.catalogs.close()
         if "tape" in self.__dict__:

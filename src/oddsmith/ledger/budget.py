@@ -23,12 +23,14 @@ def committed(reading: Reading, day: date) -> Decimal:
 
 
 def book_interrupted(ledger: Ledger) -> None:
-    """Book what a killed cycle left reserved, in full: its calls may well have been billed.
+    """Book what a killed process left reserved, in full: its calls may well have been billed.
 
-    A call that another process still has in flight is thereby charged at its reservation, and only once.
+    SQLite cannot tell who is alive, so there a call in flight elsewhere is charged at its reservation, and only once.
     """
     with ledger.write() as writing:
-        for row in writing.connection.execute(reservations.delete().returning(reservations.c.body)).all():
+        holder = reservations.c.holder
+        left = reservations.delete().where(holder.is_(None) | holder.not_in(ledger.database.alive(writing.connection)))
+        for row in writing.connection.execute(left.returning(reservations.c.body)).all():
             writing.append(msgspec.json.decode(row.body, type=Spent))
 
 
@@ -39,12 +41,13 @@ class DailyBudget:
         self._open: dict[int, Spent] = {}
 
     def reserve(self, payer: Payer, dollars: Decimal) -> int | None:
+        holder = self._ledger.database.enlist()
         with self._ledger.write() as writing:
             day = writing.now.date()
             if dollars and committed(writing, day) + dollars > self._dollars:
                 return None
             spent = Spent(payer.version, "interrupted", dollars, day, payer.funds)
-            row = {"day": day.isoformat(), "body": msgspec.json.encode(spent).decode()}
+            row = {"day": day.isoformat(), "body": msgspec.json.encode(spent).decode(), "holder": holder}
             reservation: int = writing.connection.execute(
                 reservations.insert().returning(reservations.c.id), row
             ).scalar_one()
@@ -63,4 +66,8 @@ class DailyBudget:
             return self._dollars - committed(reading, self._ledger.clock.now().date())
 
     def in_flight(self) -> bool:
-        return bool(self._open)
+        if self._open:
+            return True
+        with self._ledger.read() as reading:
+            elsewhere = reservations.c.holder.in_(self._ledger.database.alive(reading.connection))
+            return reading.connection.execute(reservations.select().where(elsewhere).limit(1)).first() is not None

@@ -1,50 +1,49 @@
-"""Opening the SQLite file and bringing its schema up to date."""
+"""What the ledger asks of a database, and the SQLite file that answers by default."""
 
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock
 
-from oddsmith.errors import LedgerError, OddsmithError
+from oddsmith.errors import InputError, LedgerError, OddsmithError
 from oddsmith.ledger.schema import REVISION
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-class Database:
-    def __init__(self, path: Path, *, durable: bool = True) -> None:
-        """Either way a killed process loses nothing. `durable` also outlasts a power cut, at one flush a commit."""
-        self.path = path
-        path.parent.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def postgres_extra() -> Iterator[None]:
+    """Round an import of what is installed only for PostgreSQL."""
+    try:
+        yield
+    except ImportError as error:
+        missing = error.name or "psycopg"
+        raise InputError(f"PostgreSQL needs {missing}; in the checkout: pip install -e '.[postgres]'") from None
 
-        def connect() -> sqlite3.Connection:
-            connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-            connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            return connection
 
-        self._engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool)
-        # SQLite does not wait its turn when two processes switch a new file to WAL.
-        with FileLock(path.with_suffix(".lock")):
-            self._migrate()
+class BaseDatabase(ABC):
+    name: str  # for messages, so it holds no secret
+    scratch: Path | None = None  # where large temporary files go
+    engine: sa.Engine
 
-    @contextmanager
-    def transaction(self, *, writing: bool) -> Iterator[sa.Connection]:
-        """A writer takes the lock before it reads, so that what it decides on cannot change under it."""
-        try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
-                yield connection
-        except sa.exc.DBAPIError as error:
-            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
-                raise LedgerError(f"{self.path} is damaged ({error.orig}); restore it from a backup") from error
-            raise OddsmithError(f"cannot use {self.path}: {error.orig}") from error
+    @abstractmethod
+    def transaction(self, *, writing: bool) -> AbstractContextManager[sa.Connection]:
+        """A reader sees one moment. A writer takes the lock before it reads, so that nothing changes under it."""
+
+    def enlist(self) -> int | None:
+        """This process's number, on a database that can tell which processes are alive."""
+        return None
+
+    def alive(self, connection: sa.Connection) -> set[int]:
+        """The numbers of the enlisted processes that are."""
+        return set()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.engine.dispose()
 
     def _migrate(self) -> None:
         with self.transaction(writing=False) as connection:
@@ -53,7 +52,7 @@ class Database:
         if revision == REVISION:
             return
         if revision and revision > REVISION:
-            raise OddsmithError(f"{self.path} was written by a newer Oddsmith (schema {revision}); upgrade to open it")
+            raise OddsmithError(f"{self.name} was written by a newer Oddsmith (schema {revision}); upgrade to open it")
         from alembic import command, config  # slow to import, and seldom needed
 
         settings = config.Config()
@@ -61,3 +60,32 @@ class Database:
         with self.transaction(writing=True) as connection:
             settings.attributes["connection"] = connection
             command.upgrade(settings, "head")
+
+
+class Database(BaseDatabase):
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
+        """Either way a killed process loses nothing. `durable` also outlasts a power cut, at one flush a commit."""
+        self.name, self.scratch = str(path), path.parent
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            return connection
+
+        self.engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool)
+        # SQLite does not wait its turn when two processes switch a new file to WAL.
+        with FileLock(path.with_suffix(".lock")):
+            self._migrate()
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield connection
+        except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                raise LedgerError(f"{self.name} is damaged ({error.orig}); restore it from a backup") from error
+            raise OddsmithError(f"cannot use {self.name}: {error.orig}") from error

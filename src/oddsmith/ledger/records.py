@@ -19,7 +19,8 @@ _LIVE = sa.select(views.c.key, views.c.body).where(_OF_VIEW, views.c.live == sa.
 _SAVE = sa.text(
     'INSERT INTO views ("view", "key", live, body) VALUES (:view, :key, :live, :body) '
     'ON CONFLICT ("view", "key") DO UPDATE SET live = excluded.live, body = excluded.body'
-)
+).bindparams(sa.bindparam("key", type_=views.c.key.type))
+_BATCH = 5000  # keys in one query
 REPAIR = "`oddsmith verify --repair` rebuilds the views from the entries"
 
 
@@ -45,6 +46,15 @@ class Records:
     def some(self, view: View[T], keys: Iterable[str]) -> dict[str, T]:
         """Those of the records that exist."""
         return {key: found for key in keys if (found := self.find(view, key)) is not None}
+
+    def preload(self, view: View[T], keys: Iterable[str]) -> None:
+        """Fetch many records at once, which spares a database on another machine a round trip for each."""
+        wanted = [key for key in keys if (view, key) not in self._cache]
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            query = sa.select(views.c.key, views.c.body).where(views.c.view == view.name, views.c.key.in_(batch))
+            found = {key: _decode(view, key, body) for key, body in self.connection.execute(query)}
+            self._cache.update(((view, key), found.get(key)) for key in batch)
 
     def live(self, view: View[T]) -> dict[str, T]:
         self.flush()

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from oddsmith.clock import Clock
 from oddsmith.errors import LedgerError
-from oddsmith.ledger.database import Database
+from oddsmith.ledger.database import BaseDatabase
 from oddsmith.ledger.entries import AnyFact, Entry
 from oddsmith.ledger.fold import fold
 from oddsmith.ledger.records import Records
@@ -90,7 +90,7 @@ class Writing(Reading):
 
 
 class Ledger:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(self, database: BaseDatabase, clock: Clock) -> None:
         self.database = database
         self.clock = clock
 

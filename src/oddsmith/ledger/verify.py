@@ -11,46 +11,52 @@ import sqlalchemy as sa
 
 from oddsmith.errors import LedgerError
 from oddsmith.ledger import schema
-from oddsmith.ledger.database import Database
+from oddsmith.ledger.database import BaseDatabase
 from oddsmith.ledger.fold import fold
 from oddsmith.ledger.records import REPAIR, Records
 from oddsmith.ledger.store import GENESIS, Head, Reading, chain, decode_entry
 
 _BATCH = 5000  # entries folded between flushes, which bounds memory
-_VIEWS = schema.views.select().order_by(schema.views.c.view, schema.views.c.key)
+_VIEWS = schema.views.select().order_by(schema.views.c.view, schema.views.c.key).execution_options(yield_per=_BATCH)
+_ENTRIES = schema.entries.select().order_by(schema.entries.c.seq).execution_options(yield_per=_BATCH)
+
+Progress = Callable[[int, int], None]  # entries done, and in all
 
 
 def verify(
-    database: Database,
-    *,
-    head: str | None = None,
-    repair: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    database: BaseDatabase, *, head: str | None = None, repair: bool = False, progress: Progress = lambda *_: None
 ) -> Head:
     """`head` is a hash noted earlier, or its start; the ledger may have grown since. `repair` only touches views."""
-    with tempfile.TemporaryDirectory(dir=database.path.parent, prefix="verify-") as folder:
-        scratch = sa.create_engine(
-            sa.URL.create("sqlite", database=str(Path(folder, "views.db"))), poolclass=sa.NullPool
-        )
-        with scratch.connect() as rebuilt, database.transaction(writing=repair) as stored:
+    with database.transaction(writing=repair) as stored:
+        return verify_within(stored, database.scratch, head=head, repair=repair, progress=progress)
+
+
+def verify_within(
+    stored: sa.Connection, scratch: Path | None, *, head: str | None = None, repair: bool = False, progress: Progress
+) -> Head:
+    with tempfile.TemporaryDirectory(dir=scratch, prefix="verify-") as folder:
+        url = sa.URL.create("sqlite", database=str(Path(folder, "views.db")))
+        with sa.create_engine(url, poolclass=sa.NullPool).connect() as rebuilt:
             schema.views.create(rebuilt)
             if not sa.inspect(stored).has_table(schema.entries.name):
                 raise LedgerError("the table of entries is missing")
             _replay(stored, rebuilt, head, progress)
             if repair:
                 stored.execute(schema.views.delete())
-                for rows in rebuilt.execute(_VIEWS).mappings().partitions(_BATCH):
-                    stored.execute(schema.views.insert(), list(map(dict, rows)))
+                copy_rows(schema.views, rebuilt, stored)
             _compare(stored, rebuilt)
             return Reading(stored).head()
 
 
-def _replay(
-    stored: sa.Connection, rebuilt: sa.Connection, head: str | None, progress: Callable[[int, int], None]
-) -> None:
+def copy_rows(table: sa.Table, source: sa.Connection, target: sa.Connection) -> None:
+    for rows in source.execute(table.select().order_by(*table.primary_key)).mappings().partitions(_BATCH):
+        target.execute(table.insert(), list(map(dict, rows)))
+
+
+def _replay(stored: sa.Connection, rebuilt: sa.Connection, head: str | None, progress: Progress) -> None:
     count, previous, found = 0, GENESIS, head is None or GENESIS.startswith(head)
     last = stored.scalar(sa.select(sa.func.max(schema.entries.c.seq))) or 0
-    for rows in stored.execute(schema.entries.select().order_by(schema.entries.c.seq)).partitions(_BATCH):
+    for rows in stored.execute(_ENTRIES).partitions(_BATCH):
         records = Records(rebuilt)
         for row in rows:
             count += 1
