@@ -19,6 +19,7 @@ from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.assignments import assigned
+from oddsmith.engine.desk import staff_of
 from oddsmith.engine.execution import portfolio_of
 from oddsmith.engine.forecasts import refused, stamp
 from oddsmith.engine.funds import Fund, distinct_playbooks, own_bids
@@ -31,8 +32,8 @@ from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing, current_cycle
 from oddsmith.ledger.views import ASSIGNMENTS, KNOWLEDGE
 from oddsmith.research.desk import Desk
-from oddsmith.research.job import Expert, Role, Subject
-from oddsmith.research.panel import PanelJob, think
+from oddsmith.research.job import LONGEST, Expert, Role, Subject
+from oddsmith.research.panel import PanelJob
 from oddsmith.research.waking import URGENT, Cause, cause
 from oddsmith.venues.hub import Snapshot
 
@@ -60,10 +61,9 @@ class Experts:
     """Give it only funds that `staffed` has let this process have."""
 
     def __init__(self, runtime: Runtime, desk: Desk, tasks: asyncio.TaskGroup) -> None:
-        self._runtime, self._desk, self._tasks = runtime, desk, tasks
-        slots = runtime.settings.research.concurrency
+        self._runtime, self._staff, self._tasks = runtime, staff_of(runtime, desk), tasks
         # Routine work never takes every slot, so that a price move does not queue behind it.
-        self._slots, self._routine = asyncio.Semaphore(slots), asyncio.Semaphore(max(1, slots // 2))
+        self._slots, self._routine = self._staff.slots(), self._staff.slots(share=0.5)
         self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._queued: set[tuple[str, bool]] = set()  # seats, and whether urgently
         self._latest: dict[str, _Sighting] = {}
@@ -82,6 +82,8 @@ class Experts:
         with runtime.ledger.write() as writing:
             rules = {each.version: self._rules(writing, each) for each in distinct_playbooks(funds)}
             resting = own_bids(writing)
+            writing.preload(KNOWLEDGE, (seat.key for seat in seats))
+            writing.preload(ASSIGNMENTS, (f"{seat.fund.id} {seat.market}" for seat in seats))
             for seat in seats:
                 if snapshot := self._open(writing, seat, read[seat.market]):
                     touch = snapshot.book.without(resting.get(seat.market, {})).tight(
@@ -127,9 +129,9 @@ class Experts:
         return replace(
             rules,
             reuse=True,
-            price_move=rules.price_move * slower,
-            source_minutes=rules.source_minutes * slower,
-            max_age_hours=rules.max_age_hours * slower,
+            price_move=min(1, rules.price_move * slower),
+            source_minutes=min(LONGEST, rules.source_minutes * slower),
+            max_age_hours=min(LONGEST, rules.max_age_hours * slower),
         )
 
     async def _take_turn(self, seat: Seat, *, urgent: bool) -> None:
@@ -141,7 +143,7 @@ class Experts:
     async def _think(self, seat: Seat, job: PanelJob, snapshot: Snapshot) -> None:
         runtime, fund, playbook = self._runtime, seat.fund, seat.playbook
         current_cycle.set(current_cycle.get() or f"expert-{job.run}")
-        thought = await think(job, self._desk, recorder(runtime, fund.id, playbook.version, job.run, seat.market))
+        thought = await self._staff.think(job, recorder(runtime, fund.id, playbook.version, job.run, seat.market))
         for text in thought.documents:
             runtime.documents.keep(text)
         if thought.finding:

@@ -1,6 +1,5 @@
 """Running the `solo` playbooks: shortlist, research concurrently, and append what comes back."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
@@ -11,6 +10,7 @@ from oddsmith.config.playbooks import Playbook
 from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.desk import staff_of
 from oddsmith.engine.forecasts import refused, stamp
 from oddsmith.engine.funds import Fund, fund_ids
 from oddsmith.engine.runtime import Runtime
@@ -20,7 +20,6 @@ from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.views import MARKETS
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job, Subject
-from oddsmith.research.solo import research
 from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.protocol import Listing
 from oddsmith.venues.rows import together
@@ -36,13 +35,14 @@ class Researchers:
         parents: Mapping[str, str],
     ) -> None:
         """`parents` names the parent of each running experiment."""
-        self._runtime, self._desk, self._funds, self._playbooks = runtime, desk, funds, playbooks
+        self._runtime, self._funds, self._playbooks = runtime, funds, playbooks
+        self._staff = staff_of(runtime, desk)
         self._parents = parents
         self._library = library(runtime)
 
     async def run(self, scanner: Scanner) -> None:
         work = [(playbook, [listing.market for listing in event]) for playbook, event in await self._work(scanner)]
-        slots, done = asyncio.Semaphore(self._runtime.settings.research.concurrency), 0
+        slots, done = self._staff.slots(), 0
 
         async def one(playbook: Playbook, markets: list[str]) -> None:
             nonlocal done
@@ -132,7 +132,7 @@ class Researchers:
             related=await self._twins(list(before.values())) if playbook.spec.universe.related else (),
             skills=skills,
         )
-        outcome = await research(job, self._desk)
+        outcome = await self._staff.research(job)
         for text in outcome.documents.values():
             runtime.documents.keep(text)
         runtime.ledger.append(*refused(outcome.refusals, payers))

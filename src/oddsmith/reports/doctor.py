@@ -44,6 +44,10 @@ async def examine(runtime: Runtime, name: str | None, venue: str | None) -> list
             key: each for key, each in choose(fund_records(runtime, writing), name).items() if not each.retired_at
         }
         checks = [Check("ledger", "ok", f"{writing.head().entries:,} entries; `oddsmith verify` checks them all")]
+    if runtime.postgres:
+        checks.append(Check("database", "ok", f"the ledger is in {runtime.postgres.name}"))
+    if runtime.settings.workers.enabled:
+        checks += _workers(runtime)
     try:
         require_an_account(runtime)
     except OddsmithError as error:
@@ -67,6 +71,25 @@ async def examine(runtime: Runtime, name: str | None, venue: str | None) -> list
         else:
             checks += [check async for check in _account(runtime, fund, record)]
     return checks + [check async for check in _models(runtime, funds)]
+
+
+def _workers(runtime: Runtime) -> Iterator[Check]:
+    from oddsmith.engine.desk import workers_database
+    from oddsmith.workers.fleet import EVERY_WORKER, count, team_of
+
+    try:
+        postgres = workers_database(runtime)
+    except OddsmithError as error:
+        yield Check("workers", "failure", str(error))
+        return
+    if postgres:
+        team = team_of(runtime.environment)
+        fitting, running = count(postgres, team), count(postgres, EVERY_WORKER)
+        finding = f"{fitting} of {running} can take jobs" + ("" if fitting else ", so this machine does the research")
+        if fitting == running > 0:
+            yield Check("workers", "ok", finding)
+        else:
+            yield Check("workers", "warning", finding, f"Start `oddsmith worker` with what this machine has: {team}")
 
 
 async def _venue(runtime: Runtime, venue: str, *, signs: bool) -> Check:

@@ -3,19 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
+from typing import cast
 
 import httpx2
 import msgspec
 import tenacity
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ModelConnectionError, ModelHTTPError, ModelQuotaExceededError
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from oddsmith.domain.money import ZERO
 from oddsmith.research.access import Access
-from oddsmith.research.spending import ResearchError, Tab
+from oddsmith.research.checkpoints import Step
+from oddsmith.research.spending import PAID_FAILURES, ResearchError, Tab
 from oddsmith.research.tariff import Tariff
 
 Part = UserPromptPart | ToolReturnPart
@@ -26,6 +36,12 @@ SEARCH_TOKENS = 64_000  # allowed for the results of one search by a provider; n
 _PREAMBLE_TOKENS = 1500  # what a provider adds to explain tools to its model
 _FRAMING_TOKENS = 50  # around one part of a message
 _BACKOFF = tenacity.wait_exponential(multiplier=2)
+_SAYING = Step[ModelResponse](
+    "model",
+    lambda response: ModelMessagesTypeAdapter.dump_json([response]),
+    lambda saved: cast(ModelResponse, ModelMessagesTypeAdapter.validate_json(saved)[0]),
+    PAID_FAILURES,
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +86,13 @@ class Conversation:
             reraise=True,
         )
         settings = self._settings | ModelSettings(tool_choice="none") if must_answer else self._settings
-        response: ModelResponse = await retrying(self._attempt, settings)
+        asked = (self._priced.model.model_name, self._log, must_answer)
+        response = await _SAYING.take(asked, partial(retrying, self._attempt, settings))
+        self._log.append(_said(response))
+        if _is_counted(response):
+            self._most_tokens = response.usage.total_tokens + _FRAMING_TOKENS
+        else:
+            self._most_tokens += settings["max_tokens"]
         if response.text or response.tool_calls:  # OpenAI refuses reasoning that nothing follows
             self._messages.append(response)
         return response
@@ -93,19 +115,13 @@ class Conversation:
                 response = await model_request(
                     self._priced.model, self._messages, model_settings=settings, model_request_parameters=self._tools
                 )
-                calls = [{call.tool_name: call.args} for call in response.tool_calls]
-                said = msgspec.json.encode({"model": response.text, "calls": calls, "finish": response.finish_reason})
+                _said(response)
             except Exception as error:  # a reply of the wrong shape or encoding can raise anything
                 if _is_unbilled(error):
                     charge.dollars = ZERO
                 raise _AttemptError(self._describe(error), _retry_after(error)) from None
-            usage = response.usage
-            if usage.input_tokens > 0 and usage.output_tokens > 0:
-                charge.dollars = tariff.cost(usage)
-                self._most_tokens = usage.total_tokens + _FRAMING_TOKENS
-            else:
-                self._most_tokens += reply_tokens
-        self._log.append(msgspec.Raw(said))
+            if _is_counted(response):
+                charge.dollars = tariff.cost(response.usage)
         return response
 
     def _describe(self, error: Exception) -> str:
@@ -116,6 +132,15 @@ class Conversation:
         else:
             text = f"the provider answered {error.status_code}: {error.body}"
         return self._priced.access.redact(text)[:300]
+
+
+def _said(response: ModelResponse) -> msgspec.Raw:
+    calls = [{call.tool_name: call.args} for call in response.tool_calls]
+    return msgspec.Raw(msgspec.json.encode({"model": response.text, "calls": calls, "finish": response.finish_reason}))
+
+
+def _is_counted(response: ModelResponse) -> bool:
+    return response.usage.input_tokens > 0 and response.usage.output_tokens > 0
 
 
 def _is_unbilled(error: BaseException | None) -> bool:

@@ -14,30 +14,44 @@ from oddsmith.research.conversation import PricedModel
 from oddsmith.research.job import Budget
 from oddsmith.research.providers import ProviderError, connect, list_models
 from oddsmith.research.search import PostSearch, ProviderSearch, Search, TavilySearch
-from oddsmith.research.spending import DEADLINE_SECONDS, Tab
+from oddsmith.research.spending import DEADLINE_SECONDS, Pace, Tab
 from oddsmith.research.tariff import find_tariff
 from oddsmith.research.urls import canonical
 from oddsmith.venues.transport import Service
 
 _TAVILY_PER_SECOND = 1  # a development key allows 100 searches a minute
+_UNLIMITED = 10**6
 
 
 class Desk:
     """`client` carries model and search calls, and `pages` carries page reads. A desk serves one event loop."""
 
     def __init__(
-        self, access: Access, budget: Budget, clock: Clock, *, client: httpx2.AsyncClient, pages: httpx2.AsyncClient
+        self,
+        access: Access,
+        budget: Budget,
+        clock: Clock,
+        *,
+        client: httpx2.AsyncClient,
+        pages: httpx2.AsyncClient,
+        pace: Pace | None = None,
     ) -> None:
         self.access = access
         self.clock = clock
         self.pages = pages
         self._budget = budget
         self._client = client
+        self._pace = pace
         self._models: dict[str, PricedModel] = {}
         self._turn = asyncio.Lock()
         headers = {"Authorization": f"Bearer {access.tavily_key}"}
         self._tavily = Service(
-            "Tavily", access.tavily_url, client, clock, per_second=_TAVILY_PER_SECOND, headers=headers
+            "Tavily",
+            access.tavily_url,
+            client,
+            clock,
+            per_second=_UNLIMITED if pace else _TAVILY_PER_SECOND,
+            headers=headers,
         )
         self.posts: Search | None = None
         if access.posts_key:
@@ -95,8 +109,8 @@ class Desk:
 
     def tab(self, payer: Payer, seconds: float = DEADLINE_SECONDS) -> AbstractAsyncContextManager[Tab]:
         """One run's share of the budget, and its deadline."""
-        return Tab.open(self._budget, payer, self._turn, seconds)
+        return Tab.open(self._budget, payer, self._turn, seconds, self._pace)
 
     def open_tab(self, payer: Payer) -> Tab:
         """For a user's own agent, which takes what time it likes and makes one call at a time."""
-        return Tab(self._budget, payer, asyncio.Lock(), None)
+        return Tab(self._budget, payer, asyncio.Lock(), None, self._pace)

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from oddsmith.domain.markets import Market
+from oddsmith.research.checkpoints import Step
 from oddsmith.research.checks import Citation, Document, Verdict, digest, verify
 from oddsmith.research.dates import is_future, publication_date
 from oddsmith.research.desk import Desk
-from oddsmith.research.pages import PageError, read_page
+from oddsmith.research.pages import Page, PageError, read_page
 from oddsmith.research.search import Hit
 from oddsmith.research.urls import VENUE_DOMAINS, canonical, domain, urls_in
 
 FETCHES = 30  # in one run, whether the model or a check wanted the page
+# A page is free, but one that changed would change every paid call after it. Any role may be the first to want it.
+_READING = Step.of("page", Page, (PageError,), in_turn=False)
 
 
 class Dossier:
@@ -77,7 +81,7 @@ class Dossier:
             self.received.setdefault(canonical(url), [])
 
     async def _fetch(self, hit: Hit) -> Document:
-        page = await read_page(self._desk.pages, hit.url)
+        page = await _READING.take(hit.url, partial(read_page, self._desk.pages, hit.url))
         document = self._document(page.url, page.text, listed=hit.date, metadata=page.date)
         if document is None:
             raise PageError("it is withheld, being on a venue's site or dated in the future")

@@ -61,6 +61,7 @@ class Analyst(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 Role = Literal["resolution", "evidence", "history", "aggregator"]
+LONGEST = 10**6  # of an expert's waits, in their own units
 
 
 class Expert(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -75,9 +76,9 @@ class Expert(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_tokens: Annotated[int, Meta(ge=64, le=64_000)] = 4000
     reuse: bool = True  # false has every role think on every tick
     price_move: Annotated[float, Meta(gt=0, le=1)] = 0.03
-    source_minutes: Annotated[float, Meta(ge=1, le=10**6)] = 60.0
-    max_age_hours: Annotated[float, Meta(gt=0, le=10**6)] = 6.0
-    base_rate_hours: Annotated[float, Meta(gt=0, le=10**6)] = 24.0
+    source_minutes: Annotated[float, Meta(ge=1, le=LONGEST)] = 60.0
+    max_age_hours: Annotated[float, Meta(gt=0, le=LONGEST)] = 6.0
+    base_rate_hours: Annotated[float, Meta(gt=0, le=LONGEST)] = 24.0
 
 
 class Subject(Struct, frozen=True):
@@ -85,7 +86,7 @@ class Subject(Struct, frozen=True):
     touch: Touch | None
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class Job(Struct, frozen=True, kw_only=True, tag=True):
     """One playbook's research on one event."""
 
     payer: Payer
@@ -103,7 +104,7 @@ class Finding(Struct, frozen=True):
     rationale: Rationale
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, tag=True):
     findings: tuple[Finding, ...]
     refusals: tuple[Refusal, ...]
     documents: dict[str, str]  # transcripts and fetched text, by the SHA-256 that findings name them with
@@ -134,4 +135,4 @@ class Budget(Protocol):
     def left(self) -> Decimal: ...
 
     def in_flight(self) -> bool:
-        """Whether this process holds reservations whose settling may free some of the budget."""
+        """Whether calls are under way whose settling may free some of the budget."""

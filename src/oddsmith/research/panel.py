@@ -32,7 +32,7 @@ T = TypeVar("T")
 _NOTES, _NOTES_SHOWN, _SOURCES = 40, 12, 120
 
 
-class PanelJob(Struct, frozen=True, kw_only=True):
+class PanelJob(Struct, frozen=True, kw_only=True, tag=True):
     payer: Payer
     run: str
     cause: Cause
@@ -47,7 +47,7 @@ class PanelJob(Struct, frozen=True, kw_only=True):
     specialists: dict[str, str]
 
 
-class Thought(Struct, frozen=True):
+class Thought(Struct, frozen=True, tag=True):
     known: Knowledge  # with whatever was learned, even by a run that then failed
     finding: Finding | None
     refusal: Refusal | None
@@ -59,18 +59,15 @@ async def think(job: PanelJob, desk: Desk, on_round: Callable[[str, Round], None
     try:
         finding = await panel.sit()
     except ResearchError as error:
-        return Thought(
-            replace(
-                panel.known,
-                failed_at=job.at,
-                failures=job.known.failures + (error.reason is not Reason.RESEARCH_BUDGET),
-            ),
-            None,
-            Refusal(job.subject.market.id, error.reason, str(error)),
-            [],
-        )
+        return failed(job, panel.known, error)
     cited = {source.page for source in finding.rationale.sources} if finding else set()
     return Thought(panel.known, finding, None, [text for page, text in panel.dossier.texts().items() if page in cited])
+
+
+def failed(job: PanelJob, known: Knowledge, error: ResearchError) -> Thought:
+    failures = job.known.failures + (error.reason is not Reason.RESEARCH_BUDGET)
+    refusal = Refusal(job.subject.market.id, error.reason, str(error))
+    return Thought(replace(known, failed_at=job.at, failures=failures), None, refusal, [])
 
 
 class _Panel:

@@ -1,6 +1,6 @@
 """Web search, by Tavily or by the model's provider."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Protocol, TypeVar
@@ -13,8 +13,9 @@ from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.settings import ModelSettings
 
 from oddsmith.domain.money import ZERO
+from oddsmith.research.checkpoints import Step
 from oddsmith.research.conversation import Conversation, PricedModel
-from oddsmith.research.spending import ResearchError, Tab
+from oddsmith.research.spending import PAID_FAILURES, ResearchError, Seller, Tab
 from oddsmith.venues.transport import ATTEMPTS, Reply, Service, ServiceError
 
 T = TypeVar("T")
@@ -64,7 +65,7 @@ class TavilySearch:
     async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
         # Only news results come with a date.
         body = {"query": query[:_QUERY_CHARACTERS], "topic": "news", "max_results": 6, "exclude_domains": blocked}
-        reply = await _paid(partial(self._service.read, "/search", body=body), _TavilyReply, tab, TAVILY_PRICE)
+        reply = await _paid(partial(self._service.read, "/search", body=body), _TavilyReply, tab, "tavily")
         return Results(tuple(Hit(r.url, r.title or "", r.content or "", r.published_date or "") for r in reply.results))
 
 
@@ -85,14 +86,18 @@ class PostSearch:
 
     async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
         asked = {"query": query[:_QUERY_CHARACTERS], "queryType": "Latest"}
-        reply = await _paid(
-            partial(self._service.read, "/twitter/tweet/advanced_search", asked), _Posts, tab, POSTS_PRICE
-        )
+        reply = await _paid(partial(self._service.read, "/twitter/tweet/advanced_search", asked), _Posts, tab, "posts")
         return Results(tuple(Hit(post.url, text=post.text) for post in reply.tweets))
 
 
-async def _paid(read: Callable[[], Awaitable[Reply]], shape: type[T], tab: Tab, price: Decimal) -> T:
-    async with tab.charge(ATTEMPTS * price, "search") as charge:
+async def _paid(read: partial[Coroutine[None, None, Reply]], shape: type[T], tab: Tab, seller: Seller) -> T:
+    step = Step.of(seller, shape, PAID_FAILURES)
+    return await step.take((read.args, read.keywords), partial(_pay, read, shape, tab, seller))
+
+
+async def _pay(read: Callable[[], Awaitable[Reply]], shape: type[T], tab: Tab, seller: Seller) -> T:
+    price = TAVILY_PRICE if seller == "tavily" else POSTS_PRICE
+    async with tab.charge(ATTEMPTS * price, "search", seller) as charge:
         try:
             reply = await read()
             charge.dollars = price

@@ -1,7 +1,7 @@
 """One run's use of the daily budget and of its own time."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +15,9 @@ from oddsmith.research.job import Budget
 DEADLINE_SECONDS = 900
 _WAIT_SECONDS = 300
 
+Seller = Literal["model", "tavily", "posts"]
+Pace = Callable[[Seller], Awaitable[None]]  # waits for a turn under a rate limit that several machines share
+
 
 class ResearchError(Exception):
     """Research cannot go on. The message holds no secret."""
@@ -24,6 +27,9 @@ class ResearchError(Exception):
 
 class OutOfBudgetError(ResearchError):
     reason = Reason.RESEARCH_BUDGET
+
+
+PAID_FAILURES = (OutOfBudgetError, ResearchError)
 
 
 @dataclass
@@ -38,7 +44,10 @@ class Tab:
     last dollar on many half-finished forecasts.
     """
 
-    def __init__(self, budget: Budget, payer: Payer, turn: asyncio.Lock, seconds: float | None) -> None:
+    def __init__(
+        self, budget: Budget, payer: Payer, turn: asyncio.Lock, seconds: float | None, pace: Pace | None
+    ) -> None:
+        self._pace = pace
         self._budget = budget
         self._payer = payer
         self.spent = ZERO
@@ -49,8 +58,10 @@ class Tab:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, budget: Budget, payer: Payer, turn: asyncio.Lock, seconds: float) -> AsyncIterator["Tab"]:
-        tab = cls(budget, payer, turn, seconds)
+    async def open(
+        cls, budget: Budget, payer: Payer, turn: asyncio.Lock, seconds: float, pace: Pace | None
+    ) -> AsyncIterator["Tab"]:
+        tab = cls(budget, payer, turn, seconds, pace)
         try:
             async with tab._deadline:
                 yield tab
@@ -61,8 +72,12 @@ class Tab:
                 turn.release()
 
     @asynccontextmanager
-    async def charge(self, most: Decimal, service: Literal["model", "search"]) -> AsyncIterator[Charge]:
+    async def charge(
+        self, most: Decimal, service: Literal["model", "search"], seller: Seller = "model"
+    ) -> AsyncIterator[Charge]:
         """Reserve `most`. All of it is spent unless the caller learns better and corrects the charge."""
+        if self._pace:
+            await self._pace(seller)
         reservation = await self._reserve(most)
         charge = Charge(most)
         try:

@@ -1,0 +1,147 @@
+"""A worker: it takes research jobs from the queues, and picks up after processes that have died."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
+
+import httpx2
+import msgspec
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+
+from oddsmith.clock import Clock
+from oddsmith.config.environment import Environment
+from oddsmith.errors import OddsmithError
+from oddsmith.ledger.budget import book_interrupted
+from oddsmith.ledger.postgres import Postgres
+from oddsmith.ledger.store import Ledger, current_cycle
+from oddsmith.research.checkpoints import Checkpoints
+from oddsmith.research.desk import Desk
+from oddsmith.research.job import Job
+from oddsmith.research.pages import public_client
+from oddsmith.workers import queue
+from oddsmith.workers.desk import Terms, open_desk
+from oddsmith.workers.fleet import EVERY_WORKER, team_of
+from oddsmith.workers.queue import Reply, Request
+
+SWEEP_SECONDS = 2
+GRACE_SECONDS = 60  # for the jobs in hand, once it is told to stop
+_KEPT_SECONDS = 3600  # a job that nobody wants, by when its worker has surely seen so
+_RECOVERIES = 3  # after which a job is taken to be what kills its workers
+
+
+class Worker:
+    def __init__(self, postgres: Postgres, environment: Environment, tell: Callable[[str], None]) -> None:
+        self._postgres, self._environment, self._tell = postgres, environment, tell
+        self._ledger, self._client = Ledger(postgres, Clock()), queue.client_of(postgres)
+        self._http, self._pages = httpx2.AsyncClient(), public_client()
+        self._desks: dict[Terms, Desk] = {}
+        self._in_hand = 0
+        self.jobs = 0  # finished
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        postgres, team = self._postgres, team_of(self._environment)
+        async with AsyncExitStack() as stack:
+            for client in (self._http, self._pages):
+                await stack.enter_async_context(client)
+            engine = postgres.new_engine()
+            stack.callback(engine.dispose)
+            number = postgres.enlist()
+            config = DBOSConfig(
+                name=queue.APPLICATION,
+                system_database_engine=engine,
+                executor_id=str(number),
+                application_version=team,
+                serializer=DBOSPortableJSONSerializer(),
+                use_listen_notify=False,
+                log_level="ERROR",
+            )
+            DBOS(config=config)
+            stack.push_async_callback(self._wind_up)
+            with postgres.explaining():
+                self._launch()
+            for group in (EVERY_WORKER, team):
+                postgres.session.join(group)
+            self._tell(f"Worker {number} is taking jobs from {postgres.name} ({team})")
+            sweeping = asyncio.create_task(self._keep_sweeping())
+            stack.callback(sweeping.cancel)
+            await stop.wait()
+
+    def _launch(self) -> None:
+        @DBOS.workflow(name=queue.WORKFLOW, max_recovery_attempts=_RECOVERIES)
+        async def research(request: str) -> str:
+            return msgspec.json.encode(await self._answer(request)).decode()
+
+        DBOS.launch()
+
+    async def _wind_up(self) -> None:
+        """A job that is not finished in time stays in the queue, with its steps, for another worker."""
+        grace = GRACE_SECONDS if self._in_hand else 0
+        await asyncio.to_thread(DBOS.destroy, destroy_registry=True, workflow_completion_timeout_sec=grace)
+
+    async def _answer(self, text: str) -> Reply:
+        self._in_hand += 1
+        try:
+            request = msgspec.json.decode(text, type=Request)
+            reply = await self._perform(request)
+        except (OddsmithError, msgspec.MsgspecError) as error:
+            self._tell(f"A job failed: {error}")
+            return Reply(f"a worker could not do it: {error}")
+        finally:
+            self._in_hand -= 1
+        self.jobs += 1
+        job = request.job
+        about = job.subjects[0].market.event if isinstance(job, Job) else job.subject.market.id
+        self._tell(f"Finished {job.payer.version} on {about}")
+        return reply
+
+    async def _perform(self, request: Request) -> Reply:
+        if request.terms not in self._desks:
+            self._desks[request.terms] = open_desk(
+                self._environment, request.terms, self._ledger, self._postgres, self._http, self._pages
+            )
+        desk = self._desks[request.terms]
+        # Read outside the workflow's context, or the reading would be a step, and be replayed.
+        read = partial(queue.finished_steps, self._client, DBOS.workflow_id or "")
+        with self._postgres.explaining():
+            done, used = await asyncio.get_running_loop().run_in_executor(None, read)
+        for _ in range(used):
+            DBOS.reserve_step()  # new steps are numbered after the old, which are found by key
+        current_cycle.set(request.cycle)
+        with Checkpoints(done, _save, desk.access.redact).in_use():
+            return await queue.perform(request.job, desk)
+
+    async def _keep_sweeping(self) -> None:
+        trouble = ""
+        while True:
+            try:
+                with self._postgres.explaining():
+                    await asyncio.to_thread(self._sweep)
+                trouble = ""
+            except OddsmithError as error:
+                if trouble != (trouble := str(error)):
+                    self._tell(f"Trying again: {error}")
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    def _sweep(self) -> None:
+        """Jobs are listed before the living, so that a process that has just started is not taken for dead."""
+        jobs = self._client.list_workflows(load_input=False, load_output=False)
+        with self._postgres.aside() as connection:
+            alive = set(map(str, self._postgres.alive(connection)))
+        unwanted = [job for job in jobs if job.status == "CANCELLED" or job.workflow_id.partition("-")[0] not in alive]
+        if running := [job.workflow_id for job in unwanted if job.status in queue.UNFINISHED]:
+            self._client.cancel_workflows(running)
+        long_ago = 1000 * (time.time() - _KEPT_SECONDS)
+        ended = (job for job in unwanted if job.status not in queue.UNFINISHED)
+        if old := [job.workflow_id for job in ended if (job.updated_at or 0) < long_ago]:
+            self._client.delete_workflows(old)
+        if dead := {job.executor_id or "" for job in jobs if job.status == "PENDING"} - alive:
+            book_interrupted(self._ledger)
+            if recovered := DBOS.recover_workflows(sorted(dead)):
+                self._tell(f"Put {len(recovered)} jobs of a dead worker back in the queue")
+
+
+async def _save(key: str, result: str) -> None:
+    """DBOS refuses it if the job was withdrawn, or given to another worker, and that ends the job here."""
+    await DBOS.run_step_async({"name": key}, lambda: result)
