@@ -19,10 +19,10 @@ from websockets.sync.server import ServerConnection, serve
 from oddsmith.clock import Clock
 from oddsmith.engine.lookout import GATHER_SECONDS
 from oddsmith.venues.feed import Feed, Socket
-from oddsmith.venues.kalshi.stream import KalshiKeeper
-from oddsmith.venues.keeper import Keeper
-from oddsmith.venues.polymarket.stream import PolymarketKeeper
-from oddsmith.venues.polymarket_us.stream import PolymarketUsKeeper
+from oddsmith.venues.kalshi.stream import KalshiReplica
+from oddsmith.venues.polymarket.stream import PolymarketReplica
+from oddsmith.venues.polymarket_us.stream import PolymarketUsReplica
+from oddsmith.venues.replica import Replica
 from tests.captures import DATA, capture
 from tests.streams.captured import NOW, following, kalshi_frames, kalshi_names
 
@@ -30,7 +30,7 @@ FRAMES, ROUNDS = 20_000, 5
 
 
 class Stream(NamedTuple):
-    keeper: Callable[[], Keeper]
+    replica: Callable[[], Replica]
     names: dict[str, str]
     frames: list[str]
 
@@ -42,20 +42,20 @@ def streams() -> dict[str, Stream]:
     changes = [burst["snapshot"], *burst["updates"] * FRAMES][:FRAMES]
     slug = whole["marketData"]["marketSlug"]
     found = {
-        "kalshi": (KalshiKeeper, kalshi_names(minute), [first, *numbered]),
-        "polymarket": (PolymarketKeeper, {"polymarket:1": burst["snapshot"]["asset_id"]}, changes),
-        "polymarket-us": (PolymarketUsKeeper, {f"polymarket-us:{slug}": slug}, [whole] * FRAMES),
+        "kalshi": (KalshiReplica, kalshi_names(minute), [first, *numbered]),
+        "polymarket": (PolymarketReplica, {"polymarket:1": burst["snapshot"]["asset_id"]}, changes),
+        "polymarket-us": (PolymarketUsReplica, {f"polymarket-us:{slug}": slug}, [whole] * FRAMES),
     }
     return {venue: Stream(make, names, list(map(json.dumps, frames))) for venue, (make, names, frames) in found.items()}
 
 
 def decoded(stream: Stream) -> float:
-    keeper, frames = following(stream.keeper(), stream.names), [frame.encode() for frame in stream.frames]
+    replica, frames = following(stream.replica(), stream.names), [frame.encode() for frame in stream.frames]
     began = time.process_time()
     for frame in frames:
-        keeper.take(frame, NOW)
+        replica.take(frame, NOW)
     took = time.process_time() - began
-    assert (keeper.kept.keys(), keeper.gaps) == (stream.names.keys(), 0)
+    assert (replica.kept.keys(), replica.gaps) == (stream.names.keys(), 0)
     return FRAMES / took
 
 
@@ -65,7 +65,7 @@ async def received(stream: Stream, port: int) -> float:
     async def names(_: object) -> dict[str, str]:
         return stream.names
 
-    feed = Feed(Socket(f"ws://127.0.0.1:{port}", stream.keeper, names=names), Clock(), 45)
+    feed = Feed(Socket(f"ws://127.0.0.1:{port}", stream.replica, names=names), Clock(), 45)
     feed.follow(stream.names)
     began, running = time.process_time(), asyncio.create_task(feed.run())
     while not feed.gaps:

@@ -1,4 +1,4 @@
-"""The captured frames, and keepers that are already following their markets."""
+"""The captured frames, and replicas that are already following their markets."""
 
 import json
 from datetime import UTC, datetime
@@ -9,15 +9,15 @@ from tests.captures import capture
 NOW = datetime(2026, 10, 21, tzinfo=UTC)
 
 
-def following(keeper, names):
-    keeper.commands(names, NOW)
-    return keeper
+def following(replica, names):
+    replica.commands(names, NOW)
+    return replica
 
 
-def feed(keeper, frames, now=NOW):
+def feed(replica, frames, now=NOW):
     for frame in frames:
-        keeper.take(frame if isinstance(frame, bytes) else json.dumps(frame).encode(), now)
-    return keeper
+        replica.take(frame if isinstance(frame, bytes) else json.dumps(frame).encode(), now)
+    return replica
 
 
 def kalshi_frames(name="orderbook_prod_12_markets"):

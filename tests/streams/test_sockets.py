@@ -23,6 +23,7 @@ from oddsmith.engine.funds import open_funds
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.sockets import socket_of
 from oddsmith.engine.streaming import Streams
+from oddsmith.engine.vigil import Vigil
 from oddsmith.sandbox import keys
 from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.prints import prints
@@ -48,6 +49,7 @@ class Rig:
         for name in ("venues.feed.PACE_SECONDS", "engine.lookout.GATHER_SECONDS", "sandbox.sockets.LOOK_SECONDS"):
             monkeypatch.setattr(f"oddsmith.{name}", 0.02)
         monkeypatch.setattr("oddsmith.engine.lookout._SECONDS_A_MARKET", {})
+        monkeypatch.setattr("oddsmith.engine.lookout._SECONDS_A_TRADE_LIST", 0)
         monkeypatch.setattr("oddsmith.venues.feed.backoff", lambda: repeat(0.05))
         monkeypatch.setattr("oddsmith.venues.transport._BACKOFF", lambda _: 0)
 
@@ -232,6 +234,43 @@ def test_one_unknown_market_does_not_cost_the_others_their_socket(rig, venue):
         assert (rig.status().source, rig.status().why[:8]) == ("socket", "1 polled")
 
     rig.run([f"{venue}:0", *markets], script)
+
+
+def test_a_frame_through_a_stop_sells_long_before_any_poll_or_turn_of_the_monitor(rig, oddsmith):
+    rig.serve()
+    [market] = rig.markets("kalshi", 1)
+    rig.quote(market, "0.48", "0.50")
+    oddsmith.trust_manual('venues = ["kalshi"]\n[streams]\npoll_seconds = 3600')
+    assert oddsmith.bet(market, "0.70", "--stop", "0.40")
+    rig.now += timedelta(hours=2)
+    with Common().runtime() as runtime:
+        passes = []
+        vigil = Vigil(runtime, None, on_cycle=passes.append)
+
+        async def script():
+            rig.venues = runtime.venues
+            async with asyncio.timeout(20):
+                await until(lambda: passes and rig.heard(market))
+                rig.quote(market, "0.39", "0.41", size=5000)
+                await until(lambda: len(passes) > 1)
+            vigil.stopping.set()
+
+        runtime.run(vigil.keep_all([script], sweeping=False))
+    assert not oddsmith.held()
+
+
+@pytest.mark.parametrize("fault", ["down", "reshaped", "malformed"])
+@pytest.mark.parametrize("venue", VENUES)
+def test_a_broken_venue_gives_no_book_and_ends_nothing(rig, venue, fault):
+    rig.serve(**{venue: fault})
+    contracts = (each for event in rig.world.events(START, venue) for each in event.contracts)
+    market = next(each.market(venue) for each in contracts if each.number % 7 == 0 and each.event.closes_at > START)
+
+    async def script():
+        await until(lambda: rig.status() and not rig.status().why.endswith(("connecting", "yet")))
+        assert (rig.status().source, rig.heard(market)) == ("polling", None)
+
+    rig.run([market], script)
 
 
 def test_a_flaky_venue_drops_frames_and_the_book_still_comes_right(rig):

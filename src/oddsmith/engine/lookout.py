@@ -23,6 +23,7 @@ GATHER_SECONDS = 0.2  # a busy book is rebuilt no more often than this
 _POLLS_A_STATE = 4
 # Where each market costs a request, polling keeps to about a third of the venue's limit: orders need the rest.
 _SECONDS_A_MARKET = {"jupiter": 7.0, "polymarket-us": 1.5}
+_SECONDS_A_TRADE_LIST = 0.3
 
 
 class FeedStatus(Struct, frozen=True):
@@ -127,9 +128,9 @@ class Lookout:
             # A quiet market is read before it goes stale, which also shows whether its silence is real.
             priced = [market for market in cued if not (feed and feed.is_fresh(market, 0.5) and feed.book(market))]
             self._price(await hub.books(priced))
-            await self._listen(list(filter(self._bell.working, cued)))
+            lists = await self._listen(list(filter(self._bell.working, cued)))
             self._trouble = hub.failures.get(self._venue, "")
-            pause = _SECONDS_A_MARKET.get(self._venue, 0) * (len(priced) + len(checked))
+            pause = _SECONDS_A_MARKET.get(self._venue, 0) * (len(priced) + len(checked)) + _SECONDS_A_TRADE_LIST * lists
             await asyncio.sleep(max(self._settings.poll_seconds, pause))
 
     def _check(self, states: Mapping[str, State | Refusal]) -> None:
@@ -152,17 +153,21 @@ class Lookout:
             read = {market: feed.book(market) or book for market, book in read.items()}  # a frame may be newer
         self._bell.saw(read)
 
-    async def _listen(self, markets: Sequence[str]) -> None:
+    async def _listen(self, markets: Sequence[str]) -> int:
+        """Read the trades that no socket tells of. Returns how many lists that took."""
         now, since = self._clock.now(), {}
         for market in markets:
             if self._feed and self._feed.prints(market, now) is not None:
                 self._traded[market] = (now, set())
             else:
                 since[market] = self._traded.setdefault(market, (now, set()))
-        for market, prints in (await self._hub.prints({market: at for market, (at, _) in since.items()})).items():
-            if isinstance(prints, list) and any(each.id not in since[market][1] for each in prints):
+        read = await self._hub.prints({market: at for market, (at, _) in since.items()})
+        lists = {market: prints for market, prints in read.items() if isinstance(prints, list)}
+        for market, prints in lists.items():
+            if any(each.id not in since[market][1] for each in prints):
                 self._traded[market] = (prints[-1].at, {each.id for each in prints if each.at == prints[-1].at})
                 self._bell.ring([market])
+        return len(lists)
 
 
 def _differs(book: Book, other: Book | None) -> bool:

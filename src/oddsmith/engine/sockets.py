@@ -8,9 +8,9 @@ from oddsmith.engine.accounts import _pem
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.venues.feed import Socket
-from oddsmith.venues.kalshi.stream import KalshiKeeper
-from oddsmith.venues.polymarket.stream import PolymarketKeeper, Tokens
-from oddsmith.venues.polymarket_us.stream import PolymarketUsKeeper
+from oddsmith.venues.kalshi.stream import KalshiReplica
+from oddsmith.venues.polymarket.stream import PolymarketReplica, Tokens
+from oddsmith.venues.polymarket_us.stream import PolymarketUsReplica
 from oddsmith.venues.signing import kalshi_signer, polymarket_us_signer
 
 _HOSTS = {
@@ -34,7 +34,7 @@ def socket_of(runtime: Runtime, venue: str) -> Socket | str:
         return "it has no socket"
     if venue == "polymarket":
         tokens = Tokens(where.gamma_url, where.clob_url, where.data_url, runtime.client, clock)
-        return Socket(_address(where.clob_url) + "/ws/market", PolymarketKeeper, names=tokens.of)
+        return Socket(_address(where.clob_url) + "/ws/market", PolymarketReplica, names=tokens.of)
     if missing := [name for name in KEY_VARIABLES[venue] if name not in where.keys]:
         return f"its socket needs {' and '.join(missing)}"
     try:
@@ -48,11 +48,11 @@ def _signed(runtime: Runtime, venue: str, key_id: str, secret: str) -> Socket | 
     if venue == "kalshi":
         sign = kalshi_signer(key_id, _pem(secret), clock, root="")
         url = _address(where.kalshi_url).removesuffix("/trade-api/v2") + _KALSHI_PATH
-        return Socket(url, KalshiKeeper, partial(sign, "GET", _KALSHI_PATH))
+        return Socket(url, KalshiReplica, partial(sign, "GET", _KALSHI_PATH))
     if len({(urlsplit(url).hostname or "").endswith(".us") for url in (where.us_api_url, where.us_gateway_url)}) > 1:
         return "only one of its two base URLs is on loopback, so its socket would show other books"
     sign = polymarket_us_signer(key_id, secret, clock)
-    return Socket(_address(where.us_api_url) + _US_PATH, PolymarketUsKeeper, partial(sign, "GET", _US_PATH))
+    return Socket(_address(where.us_api_url) + _US_PATH, PolymarketUsReplica, partial(sign, "GET", _US_PATH))
 
 
 def _address(base_url: str) -> str:

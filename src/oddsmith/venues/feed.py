@@ -13,7 +13,7 @@ from websockets.exceptions import WebSocketException
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
 from oddsmith.venues import rows
-from oddsmith.venues.keeper import Keeper, News
+from oddsmith.venues.replica import News, Replica
 from oddsmith.venues.transport import ServiceError
 
 PACE_SECONDS = 1.0  # between rounds of commands, so that gaps cannot flood the venue
@@ -35,7 +35,7 @@ class _Direct(connect):
 @dataclass(frozen=True)
 class Socket:
     url: str
-    keeper: Callable[[], Keeper]
+    replica: Callable[[], Replica]
     headers: Callable[[], Mapping[str, str]] = dict  # for each handshake, which is all that it can sign
     names: Callable[[Sequence[str]], Awaitable[dict[str, str]]] = _own_names
 
@@ -61,7 +61,7 @@ class Feed:
         self.stale_seconds = stale_seconds
         self.heard_at: datetime | None = None
         self._socket, self._clock = socket, clock
-        self._keeper = socket.keeper()
+        self._replica = socket.replica()
         self._earlier_gaps = 0
         self._down = "connecting"
         self._markets: frozenset[str] = frozenset()
@@ -70,40 +70,40 @@ class Feed:
 
     @property
     def gaps(self) -> int:
-        return self._earlier_gaps + self._keeper.gaps
+        return self._earlier_gaps + self._replica.gaps
 
     @property
     def trouble(self) -> str:
-        return self._down or self._keeper.trouble
+        return self._down or self._replica.trouble
 
     def follow(self, markets: Collection[str]) -> None:
         self._markets = frozenset(markets)
         self._wanted.set()
 
     def in_sync(self, market: str) -> bool:
-        return market in self._keeper.kept
+        return market in self._replica.kept
 
     def is_fresh(self, market: str, share: float = 1) -> bool:
         """By the market's own last frame or audit: a connection can answer pings long after its data has stopped."""
-        kept = self._keeper.kept.get(market)
+        kept = self._replica.kept.get(market)
         return bool(kept and abs(self._clock.now() - kept.heard_at).total_seconds() <= share * self.stale_seconds)
 
     def book(self, market: str) -> Book | None:
-        book = self._keeper.kept[market].book() if self.is_fresh(market) else None
+        book = self._replica.kept[market].book() if self.is_fresh(market) else None
         return None if book is None or book.is_crossed else book
 
     def prints(self, market: str, since: datetime) -> list[Print] | None:
-        return self._keeper.prints(market, since) if self.is_fresh(market) else None
+        return self._replica.prints(market, since) if self.is_fresh(market) else None
 
     def audit(self, market: str, book: Book) -> None:
-        self._keeper.audit(market, book)
+        self._replica.audit(market, book)
         self._stirred.set()
 
     async def news(self) -> News:
-        while not self._keeper.news:
+        while not self._replica.news:
             self._stirred.clear()
             await self._stirred.wait()
-        news, self._keeper.news = self._keeper.news, News()
+        news, self._replica.news = self._replica.news, News()
         return news
 
     async def run(self) -> None:
@@ -118,14 +118,14 @@ class Feed:
                 await self._connect()
                 self._reset("connecting")
             except ServiceError as error:
-                self._keeper.lose(self._keeper.kept, "")
+                self._replica.lose(self._replica.kept, "")
                 self._reset(f"no socket: {str(error)[:160]}")
                 delays = backoff() if loop.time() - began > _STEADY_SECONDS else delays
                 await asyncio.sleep(next(delays))
 
     def _reset(self, why: str) -> None:
-        old, self._keeper = self._keeper, self._socket.keeper()
-        self._keeper.news, self._earlier_gaps, self._down = old.news, self._earlier_gaps + old.gaps, why
+        old, self._replica = self._replica, self._socket.replica()
+        self._replica.news, self._earlier_gaps, self._down = old.news, self._earlier_gaps + old.gaps, why
         self._stirred.set()
 
     async def _connect(self) -> None:
@@ -148,22 +148,22 @@ class Feed:
         while True:
             frame = await connection.recv(decode=False)
             self.heard_at = self._clock.now()
-            self._keeper.take(frame, self.heard_at)
+            self._replica.take(frame, self.heard_at)
             self._stirred.set()
-            if self._keeper.ended:
-                raise ServiceError(self._keeper.ended)
+            if self._replica.ended:
+                raise ServiceError(self._replica.ended)
 
     async def _command(self, connection: ClientConnection) -> None:
         while self._markets:
-            for command in self._keeper.commands(self._names, self._clock.now()):
+            for command in self._replica.commands(self._names, self._clock.now()):
                 await connection.send(command)
             await asyncio.sleep(PACE_SECONDS)
 
     async def _beat(self, connection: ClientConnection) -> None:
         while True:
             await asyncio.sleep(_PING_SECONDS)
-            if self._keeper.heartbeat:
-                await connection.send(self._keeper.heartbeat)
+            if self._replica.heartbeat:
+                await connection.send(self._replica.heartbeat)
 
     async def _name(self) -> None:
         """Apart from the commands, since names may take a slow read. A failed one is tried at the next `follow`."""

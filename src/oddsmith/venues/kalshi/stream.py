@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 from oddsmith.domain.books import Book, Level, Print, Side
 from oddsmith.domain.money import ONE, ZERO
 from oddsmith.venues import rows
-from oddsmith.venues.keeper import Keeper, put
+from oddsmith.venues.replica import Replica, put
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _UNKNOWN_SUBSCRIPTION = 7
@@ -73,7 +73,7 @@ class _Channel:
     asked: dict[str, str] = field(default_factory=dict)  # tickers, by market
 
 
-class KalshiKeeper(Keeper):
+class KalshiReplica(Replica):
     def __init__(self) -> None:
         super().__init__()
         self._books, self._trades = _Channel("orderbook_delta"), _Channel("trade")

@@ -16,9 +16,9 @@ from msgspec.json import Decoder
 from oddsmith.domain.books import Print, Side
 from oddsmith.domain.money import ONE, ZERO
 from oddsmith.venues import rows
-from oddsmith.venues.keeper import Keeper, put
 from oddsmith.venues.polymarket import convert, wire
 from oddsmith.venues.polymarket.reader import PolymarketReader
+from oddsmith.venues.replica import Replica, put
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -59,7 +59,7 @@ class Tokens(PolymarketReader):
         return {market: self._tokens[market] for market in markets if market not in refused}
 
 
-class PolymarketKeeper(Keeper):
+class PolymarketReplica(Replica):
     """Its trades are news, but never a whole list: nothing shows a lost one, and REST dates them otherwise."""
 
     heartbeat = "PING"

@@ -11,8 +11,8 @@ from msgspec.json import Decoder
 from oddsmith.domain.books import Book, Print, Side
 from oddsmith.venues import rows
 from oddsmith.venues.fields import Moment
-from oddsmith.venues.keeper import Keeper
 from oddsmith.venues.polymarket_us import convert, wire
+from oddsmith.venues.replica import Replica
 
 _KINDS = ("MARKET_DATA", "TRADE")
 _TAKERS = {"ORDER_SIDE_BUY": Side.YES, "ORDER_SIDE_SELL": Side.NO}  # of the long side, whatever the intent
@@ -23,6 +23,7 @@ class _Frame(Struct, rename="camel"):
     error: str | None = None
     market_data: Raw = Raw()
     trade: Raw = Raw()
+    heartbeat: Raw = Raw()
 
 
 class _About(Struct, rename="camel"):
@@ -45,7 +46,7 @@ class _Trade(Struct, rename="camel"):
 _FRAME, _ABOUT = Decoder(_Frame), Decoder(_About)
 
 
-class PolymarketUsKeeper(Keeper):
+class PolymarketUsReplica(Replica):
     def __init__(self) -> None:
         super().__init__()
         self._ids = count(1)
@@ -82,6 +83,8 @@ class PolymarketUsKeeper(Keeper):
             self._apply(_ABOUT.decode(row.trade).market_slug, partial(self._trade, row.trade))
         elif row.error:
             self._error(row.request_id, row.error, now)
+        elif not (row.heartbeat or row.request_id):
+            raise ValueError("it is of no known kind")
 
     def _book(self, raw: Raw, now: datetime, market: str) -> None:
         book = convert.book(market, rows.decode_row(raw, wire.Book), now)

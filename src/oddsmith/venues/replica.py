@@ -60,7 +60,7 @@ def put(levels: dict[Decimal, Decimal], price: Decimal, contracts: Decimal) -> N
         raise ValueError(f"impossible level: {contracts} at {price}")
 
 
-class Keeper(ABC):
+class Replica(ABC):
     heartbeat: ClassVar[str] = ""  # what the venue wants to be sent, beside the protocol's pings
 
     def __init__(self) -> None:
