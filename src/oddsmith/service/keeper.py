@@ -96,6 +96,8 @@ class Keeper:
             raise InputError(problems[0])
         take_environment(runtime)
         funds = open_funds(runtime)
+        if strangers := set(runtime.settings.alerts.funds) - {*runtime.settings.funds, *(each.name for each in funds)}:
+            raise InputError(f"alerts.funds names {min(strangers)}, which is not a fund")
         for fund in (each for each in funds if each.mode != "paper"):
             connect(runtime, fund)
         Study(runtime, funds)

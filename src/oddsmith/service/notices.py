@@ -124,7 +124,8 @@ class _Teller:
 
     def news(self) -> News:
         self._cursor.standing = {key: at for key, at in self._cursor.standing.items() if self._at - at < _FORGOTTEN}
-        return News([each for topic in TOPICS for each in self._kept[topic]], self._counts, self._cursor)
+        counts = Counter({topic: self._counts[topic] for topic in TOPICS})
+        return News([each for topic in TOPICS for each in self._kept[topic]], +counts, self._cursor)
 
     def _take(self, entry: facts.Entry) -> None:
         fact = entry.fact
