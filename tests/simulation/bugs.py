@@ -19,6 +19,7 @@ from oddsmith.venues.jupiter.rpc import Node
 from oddsmith.venues.kalshi.account import KalshiTrader
 from oddsmith.venues.transport import Service, ServiceError
 from tests.simulation.history import venue_of
+from tests.simulation.quoting import QuotingHistory
 
 _write, _begin = Service.write, AccountExecution.begin
 _place, _submit, _height = trader.JupiterTrader.place, LiveBroker.submit, Node.height
@@ -29,6 +30,11 @@ async def _write_twice(self, *arguments, **options):
         return await _write(self, *arguments, **options)
     except ServiceError:
         return await _write(self, *arguments, **options)
+
+
+async def _write_without_post_only(self, *arguments, body=None, **options):
+    body = body and {key: value for key, value in body.items() if key not in ("post_only", "participateDontInitiate")}
+    return await _write(self, *arguments, body=body, **options)
 
 
 async def _begin_by_forgetting(self, **_):
@@ -76,23 +82,42 @@ WALLET_BUGS = {
     "winnings are left unclaimed": patch.object(AccountExecution, "_claim", _claim_nothing),
     "YES and NO are taken to net into cash": patch.object(Statement, "cash", property(lambda self: self.shards[0])),
 }
-BUGS = WALLET_BUGS | {
-    "a failed order is sent again": patch.object(Service, "write", _write_twice),
-    "a 5xx is taken for a refusal": patch.object(KalshiTrader, "is_refusal", lambda self, error: True),
-    "a restart forgets open orders": patch.object(AccountExecution, "begin", _begin_by_forgetting),
-    "an order that is not listed at once is taken for absent": patch.object(Mirror, "_lag", timedelta()),
-    "fills are booked each time they are read": patch.object(
-        Mirror, "_unseen", lambda self, writing, statement: statement
+QUOTING_BUGS = {
+    "a quote is not post-only": patch.object(Service, "write", _write_without_post_only),
+    "a price jump pulls nothing": patch("oddsmith.decide.quoting.jumped", lambda *_: None),
+    "every quote is replaced in every cycle": patch("oddsmith.decide.quoting._is_right", lambda *_: False),
+    "a purchase ignores the fund's own quotes": patch.object(Intent, "crosses", lambda *_: False),
+    "unnamed fills are never a quote's": patch("oddsmith.brokers.strays._at_its_price", lambda *_: False),
+    "a resting order is given up as soon as it is missed": patch(
+        "oddsmith.brokers.recovery._silent_for", lambda order, missed, statement, now: now - order.at
     ),
-    "a NO price is sent as it is": patch.object(Intent, "yes_limit", property(lambda self: self.limit)),
-    "holdings do not count toward the limits": patch.object(Caps, "_hold", lambda self, market, costs: None),
-    "a deposit is profit": patch.object(
-        Portfolio, "transferred", lambda self, amount: replace(self, cash=self.cash + amount)
-    ),
-    "a broken basket is left as it is": patch.object(AccountExecution, "_mend", _mend_nothing),
 }
+BUGS = (
+    WALLET_BUGS
+    | QUOTING_BUGS
+    | {
+        "a failed order is sent again": patch.object(Service, "write", _write_twice),
+        "a 5xx is taken for a refusal": patch.object(KalshiTrader, "is_refusal", lambda self, error: True),
+        "a restart forgets open orders": patch.object(AccountExecution, "begin", _begin_by_forgetting),
+        "an order that is not listed at once is taken for absent": patch.object(Mirror, "_lag", timedelta()),
+        "fills are booked each time they are read": patch.object(
+            Mirror, "_unseen", lambda self, writing, statement: statement
+        ),
+        "a NO price is sent as it is": patch.object(Intent, "yes_limit", property(lambda self: self.limit)),
+        "holdings do not count toward the limits": patch.object(Caps, "_hold", lambda self, market, costs: None),
+        "a deposit is profit": patch.object(
+            Portfolio, "transferred", lambda self, amount: replace(self, cash=self.cash + amount)
+        ),
+        "a broken basket is left as it is": patch.object(AccountExecution, "_mend", _mend_nothing),
+    }
+)
 
 
 def seeds_for(bug, count):
     """Those of the venues where it can show."""
-    return (seed for seed in range(count) if (venue_of(seed) == "jupiter") == (bug in WALLET_BUGS))
+    on_a_chain = bug in WALLET_BUGS
+    return (seed for seed in range(count) if bug in QUOTING_BUGS or (venue_of(seed) == "jupiter") == on_a_chain)
+
+
+def kind_for(bug):
+    return QuotingHistory if bug in QUOTING_BUGS else None

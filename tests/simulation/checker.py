@@ -35,6 +35,7 @@ def problems(history, *, verifying):
         yield from _breaches(state, intents, limits)
         yield from _differences(history.rig.exchange, record.portfolio)
         yield from _uneven(state, history.rig.legs, limits)
+        yield from history.problems(intents)
     if record.portfolio.orders or history.last.stops:
         yield f"needs hand repair: {history.last.stops}"
     if len(adoptions) != 1:
@@ -65,16 +66,19 @@ def _breaches(state, intents, limits):
         if order.by_hand or (intent := intents.get(order.terms.client_id)) is None:
             continue
         price = fill.price if intent.side == "yes" else 1 - fill.price
+        before, sign = held[fill.market], 1 if fill.side == "bid" else -1
+        sold = min(fill.contracts, max(0, -sign * before))
+        if sold:
+            cost[fill.market] *= 1 - sold / abs(before)
+        held[fill.market] += sign * fill.contracts
         if intent.action == "sell":
-            if fill.contracts > held[fill.market] or price < intent.limit:
-                yield f"limit breached: sold {fill.contracts} of {held[fill.market]} at {price}, limit {intent.limit}"
+            if sold < fill.contracts or price < intent.limit:
+                yield f"limit breached: sold {fill.contracts} of {abs(before)} at {price}, limit {intent.limit}"
                 return
-            cost[fill.market] *= 1 - fill.contracts / held[fill.market]
-            held[fill.market] -= fill.contracts
             continue
-        held[fill.market] += fill.contracts
-        cost[fill.market] -= fill.cash
-        spending.append((fill.at, -fill.cash))
+        paid = (fill.contracts - sold) * price + fill.fee  # a quote first sells what is held of the other side
+        cost[fill.market] += paid
+        spending.append((fill.at, paid))
         hour = sum(amount for at, amount in spending if fill.at - at < timedelta(hours=1))
         if price > intent.limit or order.terms.price != (intent.limit if intent.side == "yes" else 1 - intent.limit):
             yield f"limit breached: sent {order.terms.price} and paid {price}, limit {intent.limit}"

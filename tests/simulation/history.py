@@ -32,12 +32,13 @@ _ALTERATIONS = ((b'"depositAmount":"', b'"depositAmount":"1'), (b'"isYes":true',
 
 class History:
     settings_text = _SETTINGS
+    venues = ALL_VENUES
     order_steps = (8, 40)  # from before its intent is committed until it is sent, and until its fills are marked
     last_waits = ({"minutes": 70}, {"minutes": 70}, {"days": 3})
 
     def __init__(self, seed, folder):
         self.random = random = Random(seed)
-        self.rig = rig = Rig(venue_of(seed), seed)
+        self.rig = rig = Rig(self.venues[seed % len(self.venues)], seed)
         self.seen = Counter()  # what happened, to show what the histories cover
         self.basket = rig.venue == "kalshi" and random.random() < 0.2
         choices = {"rest_minutes": (0, 0, 0, 5), "hourly": (0.05, 0.2), "duplicate_minutes": (0, 30)}
@@ -66,12 +67,7 @@ class History:
             self._forecast(market, random.choice(("0.8", "0.2")))
         if random.random() < 0.3:
             exchange.by_hand(theirs, random.choice(("bid", "ask")), 20)
-        rig.wait(minutes=1)
-        if random.random() < 0.5:
-            exchange.lag = {
-                read: random.choice((0, 0, 0.4, 3, 20)) for read in ("orders", "fills", "positions", "balance")
-            }
-            self.seen["lagging reads"] += any(exchange.lag.values())
+        self._fall_behind()
         for turn in range(random.choice((1, 2, 2))):
             if turn and random.random() < 0.6:
                 self._forecast(ours[0], "0.5", ceiling=Decimal(0))
@@ -82,6 +78,17 @@ class History:
         self._cycle()  # straight away, while the venue may still be catching up
         rig.wait(**random.choice(self.last_waits))
         self._cycle()
+
+    def problems(self, intents):
+        """Any that only this kind of history can have."""
+        return ()
+
+    def _fall_behind(self):
+        self.rig.wait(minutes=1)
+        if self.random.random() < 0.5:
+            reads = ("orders", "fills", "positions", "balance")
+            self.rig.exchange.lag = {read: self.random.choice((0, 0, 0.4, 3, 20)) for read in reads}
+            self.seen["lagging reads"] += any(self.rig.exchange.lag.values())
 
     def _quote(self, markets):
         for market in markets:
@@ -227,9 +234,9 @@ def venue_of(seed):
     return ALL_VENUES[seed % len(ALL_VENUES)]
 
 
-def simulate(seed):
+def simulate(seed, kind=None):
     """What the checker finds wrong with this seed's history, and what the history covered."""
-    kind = WalletHistory if venue_of(seed) == "jupiter" else History
+    kind = kind or (WalletHistory if venue_of(seed) == "jupiter" else History)
     with tempfile.TemporaryDirectory() as folder, closing((history := kind(seed, Path(folder))).database):
         history.live()
         orders = history.rig.orders

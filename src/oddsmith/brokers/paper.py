@@ -42,6 +42,8 @@ def _match(order: str, intent: Intent, prospect: Prospect) -> list[Event]:
         return [Ended(order, prospect.market.untradable)]
     if problem := _rejection(intent, terms):
         return [Ended(order, problem)]
+    if intent.posting:
+        return [Accepted(order, resting=True)]
     taken, fees = on_paper(intent, prospect)
     left = max(ZERO, intent.contracts - depth(taken))
     return [
@@ -54,8 +56,8 @@ def _match(order: str, intent: Intent, prospect: Prospect) -> list[Event]:
 
 
 def _rejection(intent: Intent, terms: Terms) -> str | None:
-    if intent.rests_until:
-        return "paper orders cannot rest: a book alone does not show when one would have filled"
+    if intent.rests_until and not intent.posting:
+        return "on paper, only a quote can rest"
     if grid_for(intent.side, terms).at_or_below(intent.limit) != intent.limit:
         return f"{plain(intent.limit)} is not on the price grid"
     if intent.action is Action.BUY and intent.contracts < (fewest := fewest_contracts(intent.limit, terms)):

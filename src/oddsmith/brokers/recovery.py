@@ -10,18 +10,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from msgspec.structs import replace
-
+from oddsmith.brokers.strays import CLOCK_SKEW, MOST_FEE, attribute, net
 from oddsmith.domain.accounts import Holding, Payout, Statement, VenueFill, VenueOrder
-from oddsmith.domain.books import Side
 from oddsmith.domain.money import CENT, ZERO, plain, total
 from oddsmith.domain.orders import Accepted, Ended, Event, Fill, Unknown
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
-from oddsmith.domain.positions import Position
 from oddsmith.errors import InputError
-
-CLOCK_SKEW = timedelta(seconds=30)  # the most that either venue accepts in a signature
-_MOST_FEE = Decimal("0.03")  # on one contract, at any known rate
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,8 @@ def new_records(
     The statement must hold only records that the ledger has not seen.
     """
     ids = {order.venue_id: key for key, order in portfolio.orders.items() if order.venue_id}
-    for key, found in identify(portfolio, statement).items():
+    identified = identify(portfolio, statement)
+    for key, found in identified.items():
         if found.id not in ids and _same_terms(found, portfolio.orders[key]):
             ids[found.id] = key
             yield Accepted(key, found.id)
@@ -70,7 +65,6 @@ def new_records(
         defaultdict(list),
         list[tuple[datetime, Event | VenueFill]](),
     )
-    waiting = {order.intent.market for order in portfolio.orders.values()}
     nameless = {order.intent.market for key, order in portfolio.orders.items() if key not in ids.values()}
     if statement.absent is not None:  # an order there is named before it is sent
         nameless = set()
@@ -82,28 +76,31 @@ def new_records(
             strays[fill.market].append(fill)
         else:
             records.append((fill.at, fill))
-    for market, fills in strays.items():
-        proven = _proven(fills, portfolio, statement)
-        owner = _owner(market, proven, portfolio, now, lag) if market in waiting else None
-        if owner or market not in waiting:
-            records += [(fill.at, _ours(owner, portfolio, fill) if owner else fill) for fill in proven]
+    for fills in strays.values():
+        for owner, fill in attribute(fills, portfolio, statement, identified, now, lag):
+            records.append((fill.at, _ours(owner, portfolio, fill) if owner else fill))
     yield from (record for _, record in sorted(records, key=lambda pair: pair[0]))
     yield from statement.payouts
 
 
 def gap(portfolio: Portfolio, statement: Statement) -> Gap:
     markets = dict.fromkeys([*statement.holdings, *portfolio.positions])
-    differing = [key for key in markets if _net(statement.holdings.get(key)) != _net(portfolio.positions.get(key))]
+    differing = [key for key in markets if net(statement.holdings.get(key)) != net(portfolio.positions.get(key))]
     # A venue may or may not set cash aside for resting orders.
     lockable = total(
-        each.remaining * (each.exposure.of(each.yes_limit) + _MOST_FEE) + CENT for each in statement.orders if each.open
+        each.remaining * (each.exposure.of(each.yes_limit) + MOST_FEE) + CENT for each in statement.orders if each.open
     )
     cash = statement.cash - portfolio.cash
     return Gap(ZERO if -lockable <= cash <= 0 else cash, {key: statement.holdings.get(key) for key in differing})
 
 
-def outcomes(portfolio: Portfolio, statement: Statement, now: datetime, lag: timedelta) -> Iterator[Event]:
-    """What can now be said of each open order, once the statement's records are booked."""
+def outcomes(
+    portfolio: Portfolio, statement: Statement, missed: Mapping[str, datetime], now: datetime, lag: timedelta
+) -> Iterator[Event]:
+    """What can now be said of each open order, once the statement's records are booked.
+
+    `missed` says since when each reading has had no record of an order.
+    """
     found, differing = identify(portfolio, statement), gap(portfolio, statement).holdings
     for key, order in portfolio.orders.items():
         # Until then, silence proves nothing.
@@ -115,7 +112,8 @@ def outcomes(portfolio: Portfolio, statement: Statement, now: datetime, lag: tim
         elif key in found:
             events = _from_its_record(key, order, found[key], differing, statement, overdue)
         else:
-            events = _from_the_account(key, order, differing, statement, now, lag)
+            waited = _silent_for(order, missed.get(key, now), statement, now) >= lag
+            events = _from_the_account(key, order, portfolio, statement, waited)
         yield from (each for each in events if not (isinstance(each, Unknown) and each.detail == order.unknown))
 
 
@@ -178,13 +176,11 @@ def _from_its_record(
 
 
 def _from_the_account(
-    key: str, order: OpenOrder, differing: Mapping[str, object], statement: Statement, now: datetime, lag: timedelta
+    key: str, order: OpenOrder, portfolio: Portfolio, statement: Statement, waited: bool
 ) -> list[Event]:
     """With no record of the order itself, the position has to show what it did."""
-    intent = order.intent
-    # One that never appeared among the open orders never rested, so there is no expiry to wait for.
-    waited = min(now, statement.current_to or now) - order.at >= lag
-    if intent.market in differing or any(each.open and each.market == intent.market for each in statement.orders):
+    intent, foreign = order.intent, foreign_orders(portfolio, statement)
+    if intent.market in gap(portfolio, statement).holdings or any(each.market == intent.market for each in foreign):
         return [Unknown(key, "the position or the open orders in its market do not add up")] if waited else []
     if order.filled == intent.contracts or (order.filled and not intent.rests_until):
         return [_ended(key, order, order.filled)]
@@ -192,9 +188,16 @@ def _from_the_account(
         return [Unknown(key, "it has left the book, and the venue has no record of how")]
     if not waited:
         return []
-    if order.filled:  # so it did rest, and may have left the book by fills that are not listed yet
-        return [_ended(key, order, order.filled)] if now - (intent.rests_until or order.at) >= lag else []
+    if order.filled:
+        return [_ended(key, order, order.filled)]
     return [Ended(key, "the venue has no trace of it, and the position is unchanged", statement.current_to is None)]
+
+
+def _silent_for(order: OpenOrder, missed_since: datetime, statement: Statement, now: datetime) -> timedelta:
+    """A resting order may have left the book, by fills that are not listed yet, just before it was first missed."""
+    if statement.current_to:
+        return min(now, statement.current_to) - order.at
+    return now - min(missed_since, order.intent.rests_until or order.at)
 
 
 def _ended(key: str, order: OpenOrder, filled: Decimal) -> Ended:
@@ -220,49 +223,6 @@ def _same_terms(found: VenueOrder, order: OpenOrder) -> bool:
     )
 
 
-def _proven(fills: list[VenueFill], portfolio: Portfolio, statement: Statement) -> list[VenueFill]:
-    """Fills of one market that name no known order, if they add up to the change in its position; else none."""
-    market = fills[0].market
-    held = _net(portfolio.positions.get(market))
-    # Once a market has settled, only its payout shows the position.
-    last = next((each.held for each in statement.payouts if each.market == market), None)
-    change = _net(statement.holdings.get(market, last)) - held
-    exposure, proven = Side.YES if change > 0 else Side.NO, []
-    if total(fill.contracts for fill in fills) != abs(change):
-        return []
-    for fill in fills:
-        fee = fill.fee
-        if fee is None and fill.cash is not None:
-            selling = held * change < 0
-            value = fill.contracts * (exposure.other if selling else exposure).of(fill.yes_price)
-            fee = value - fill.cash if selling else fill.cash - value
-        if fill.exposure is exposure.other or fee is None or abs(fee) > fill.contracts * _MOST_FEE + CENT:
-            return []
-        proven.append(replace(fill, exposure=exposure, fee=fee))
-    return proven
-
-
-def _owner(market: str, fills: list[VenueFill], portfolio: Portfolio, now: datetime, lag: timedelta) -> str | None:
-    """Our one open order in the market, if every fill is one that it could have made."""
-    [(key, order), *others] = [pair for pair in portfolio.orders.items() if pair[1].intent.market == market]
-    intent, side = order.intent, order.intent.exposure
-    # A fill that names an order is worth waiting on: that order's own record would settle the matter.
-    ripe = now - order.at >= lag or all(fill.order is None for fill in fills)
-    possible = all(
-        fill.exposure is side
-        and side.of(fill.yes_price) <= side.of(intent.yes_limit)
-        and fill.at >= order.at - CLOCK_SKEW
-        and (fill.taker or intent.rests_until is not None)
-        for fill in fills
-    )
-    fits = total(fill.contracts for fill in fills) <= intent.contracts - order.filled
-    return key if fills and ripe and possible and fits and not others else None
-
-
 def _ours(key: str, portfolio: Portfolio, fill: VenueFill) -> Fill:
     assert fill.fee is not None  # a fill that names its order has a fee, and so has a proven one
     return Fill(key, fill.contracts, portfolio.orders[key].intent.side.of(fill.yes_price), fill.fee, fill.id)
-
-
-def _net(held: Holding | Position | None) -> Decimal:
-    return ZERO if held is None else held.contracts if held.side is Side.YES else -held.contracts

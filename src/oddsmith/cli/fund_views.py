@@ -8,10 +8,11 @@ from rich.text import Text
 
 from oddsmith.cli.output import Cell, Screen, gain
 from oddsmith.cli.scan_views import show_catalogs
+from oddsmith.domain.making import Takings
 from oddsmith.domain.money import ZERO, dollars, plain
 from oddsmith.reports.funnel import Funnel
 from oddsmith.reports.score import Scores
-from oddsmith.reports.status import PositionStatus, Status
+from oddsmith.reports.status import OrderStatus, PositionStatus, Status
 
 _RANK_STYLES = {"promoted": "green", "frozen": "red"}
 _EXAMPLES = 3
@@ -55,20 +56,32 @@ def show_status(screen: Screen, status: Status) -> None:
         if fund.shadow:
             held = fund.shadow.positions
             _show_positions(screen, f"{fund.id}: {len(held)} in its shadow, never sent", held, status.at)
-        for order in fund.orders:
-            fate = (
-                f"rests until {order.rests_until:%H:%M} UTC"
-                if order.rests_until and not order.unknown
-                else "outcome unknown"
-            )
-            terms = f"{order.action} {plain(order.contracts)} {order.side.upper()} at {plain(order.limit)}"
-            screen.line(f"{fund.id}: {order.market}: {terms}; {plain(order.filled)} filled; {fate}", "yellow")
+        _show_orders(screen, fund.id, fund.orders, fund.quoting)
+        if fund.shadow:
+            _show_orders(screen, f"{fund.id}, in its shadow", fund.shadow.orders, fund.shadow.quoting)
         if fund.reconciled_at:
             shards = ", ".join(f"shard {number} {dollars(cash)}" for number, cash in fund.shards.items())
             screen.line(f"{fund.id}: agreed with its venue {_ago(fund.reconciled_at, status.at)}; {shards}", "dim")
     screen.line()
     screen.line(f"Research today: {dollars(status.spent_today)} of {dollars(status.daily_budget)}", "dim")
     show_head(screen, status)
+
+
+def _show_orders(screen: Screen, name: str, orders: list[OrderStatus], quoting: Takings | None) -> None:
+    for order in orders:
+        rests = order.rests_until and not order.unknown
+        fate = f"rests until {order.rests_until:%H:%M} UTC" if rests else "outcome unknown"
+        action = "quote for" if order.quote else order.action
+        terms = f"{action} {plain(order.contracts)} {order.side.upper()} at {plain(order.limit)}"
+        style = "dim" if rests and order.quote else "yellow"
+        screen.line(f"{name}: {order.market}: {terms}; {plain(order.filled)} filled; {fate}", style)
+    if quoting:
+        text = f"{name}: quotes earned {dollars(quoting.earned)} of spread on {plain(quoting.contracts)} contracts"
+        if (soon := quoting.soon).contracts:
+            some = "" if soon.contracts == quoting.contracts else f" of the {dollars(soon.earned)} judged so far"
+            verb = "added" if soon.taken_back < 0 else "took back"
+            text += f"; later prices {verb} {dollars(abs(soon.taken_back))}{some}"
+        screen.line(f"{text}; fees {dollars(quoting.fees)}")
 
 
 def show_head(screen: Screen, status: Status) -> None:

@@ -59,9 +59,9 @@ def close(
     yes: Annotated[Flag, Parameter(help="Sell without asking.")] = False,
     common: Common = DEFAULTS,
 ) -> None:
-    """Sell out, after a preview."""
+    """Sell out, after a preview, and pull any quotes there."""
     from oddsmith.cli.output import Screen, ask, emit
-    from oddsmith.engine.closing import preview_sales, sell
+    from oddsmith.engine.closing import preview_sales, sell, stop_quoting
     from oddsmith.engine.executing import accounts_of
     from oddsmith.engine.funds import open_funds
     from oddsmith.venues.protocol import market_id
@@ -74,14 +74,16 @@ def close(
         async with accounts_of(runtime, funds):
             sales = await preview_sales(runtime, funds, name, venue, floor)
             if not any(sale.contracts for sale in sales):
+                pulled.update(await stop_quoting(runtime, funds, name, venue))
                 return False, sales
             _show_sales(Screen(stderr=True), "Would sell", sales)
             agreed = yes or ask("Sell?")
             if agreed is None:
                 raise InputError("nothing was sold: there is nobody to ask; add --yes to sell")
+            pulled.update(await stop_quoting(runtime, funds, name, venue) if agreed else {})
             return agreed, await sell(runtime, funds, sales) if agreed else sales
 
-    only = venue or (name and name.partition(":")[0])
+    only, pulled = venue or (name and name.partition(":")[0]), dict[str, bool]()
     with common.runtime() as runtime:
         selling, sales = runtime.run(preview_and_sell(runtime))
 
@@ -90,10 +92,16 @@ def close(
             screen.line("Nothing was sold." if sales else "Nothing is held.")
         if sales and (selling or not any(sale.contracts for sale in sales)):
             _show_sales(screen, "Sold", sales)
-        if selling:
+        if gone := [key for key in pulled if pulled[key]]:
+            screen.line(f"Quotes were pulled in {', '.join(gone)}.")
+        if selling or pulled:
             screen.line(f"New forecasts may buy again. To stop that: {common.suggest('halt')}", "dim")
 
-    emit(common, {"sold": selling, "sales": sales}, show)
+    emit(common, {"sold": selling, "sales": sales, "quotes_pulled": pulled}, show)
+    if left := [key for key in pulled if not pulled[key]]:
+        raise SafetyError(
+            f"the venue has not confirmed the cancels in {', '.join(left)}; close again, or let them expire"
+        )
     if failed := [sale for sale in sales if sale.failed]:
         raise OddsmithError(f"{failed[0].market} could not be sold: {failed[0].problem}")
 
@@ -144,9 +152,13 @@ def create(
 @fund.command
 def retire(name: str, /, *, common: Common = DEFAULTS) -> None:
     """End a fund's era. It buys no more, what it holds will settle, and it stays readable."""
-    from oddsmith.engine.funds import retire_fund
+    from oddsmith.engine.funds import open_funds, resting_orders, retire_fund
 
     with common.runtime() as runtime:
+        for each in open_funds(runtime, name, to_buy=False) if resting_orders(runtime, name) else ():
+            from oddsmith.engine.paper_quotes import tend
+
+            runtime.run(tend(runtime, each, None))
         retire_fund(runtime, name)
         _show_funds(common, runtime, name)
 

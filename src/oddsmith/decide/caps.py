@@ -18,10 +18,10 @@ KELLY: Cap = (Reason.JOINT_STAKE, "the Kelly fraction of the fund")
 
 
 class Caps:
-    """Positions count at cost, and open orders at what they reserve."""
+    """Positions count at cost, and open orders at what they reserve, less any part that would sell."""
 
     def __init__(self, situation: Situation, equity: Decimal) -> None:
-        self._situation = situation
+        self._situation, self._equity = situation, equity
         portfolio, limits = situation.portfolio, situation.limits
         self._sizes: dict[Cap, Decimal] = {}
         self._sizes_by_reason = {
@@ -43,9 +43,19 @@ class Caps:
         for market, position in portfolio.positions.items():
             self._hold(market, position.costs)
         for order in portfolio.orders.values():
-            if order.reserved:
-                self._hold(order.intent.market, split(order.reserved, order.intent.backing.shares))
-                self._used[Reason.HOURLY_LIMIT, _FUND] += order.reserved
+            if at_risk := portfolio.at_risk(order):
+                self._hold(order.intent.market, split(at_risk, order.intent.backing.shares))
+                self._used[Reason.HOURLY_LIMIT, _FUND] += at_risk
+
+    def with_budgets(self) -> "Caps":
+        """Add the playbook budgets and the ceilings of the forecasts in view."""
+        for market, prospect in self._situation.prospects.items():
+            for opinion in prospect.opinions:
+                self.set((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook), opinion.allowance.budget * self._equity)
+            ceilings = (opinion.forecast.estimate.ceiling for opinion in prospect.opinions)
+            if (lowest := min((each for each in ceilings if each is not None), default=None)) is not None:
+                self.set((Reason.CEILING, market), lowest * self._equity)
+        return self
 
     def set(self, cap: Cap, size: Decimal) -> None:
         """Give a size to a cap that has none of its own: the Kelly fraction, a ceiling or a playbook's budget."""
@@ -59,10 +69,19 @@ class Caps:
 
     def draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
         """What a purchase in this market, backed by these versions, counts against."""
-        spending = [(Reason.HOURLY_LIMIT, _FUND), (Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market), KELLY]
-        spending.append(_shard(self._situation.prospects[market].market.shard))
+        spending = [(Reason.HOURLY_LIMIT, _FUND), *self.cash(market), KELLY]
         budgets = {(Reason.PLAYBOOK_BUDGET, playbook_of(version)): share for version, share in shares.items()}
         return dict.fromkeys(self._holding(market) + spending, ONE) | budgets
+
+    def cash(self, market: str) -> Draw:
+        """What any order in this market counts against, even one that will only sell what is held."""
+        shard = _shard(self._situation.prospects[market].market.shard)
+        return dict.fromkeys([(Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market), shard], ONE)
+
+    def overdrawn(self, draw: Draw) -> bool:
+        """A shard's cash is left out: the venue has already taken open orders from it."""
+        sizes = ((cap, self._size(cap)) for cap in draw if cap[0] is not Reason.SHARD_CASH)
+        return any(size is not None and self._used[cap] > size for cap, size in sizes)
 
     def left(self, cap: Cap) -> Decimal | None:
         size = self._size(cap)

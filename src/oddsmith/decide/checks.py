@@ -13,8 +13,8 @@ from oddsmith.domain.books import Side, Touch, depth
 from oddsmith.domain.fees import Action
 from oddsmith.domain.markets import Status, Terms
 from oddsmith.domain.money import dollars, plain
-from oddsmith.domain.orders import Intent, Purpose
-from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.orders import Intent, Posting, Purpose
+from oddsmith.domain.portfolio import OpenOrder, Portfolio
 from oddsmith.domain.positions import Position
 from oddsmith.domain.refusals import Reason, Refusal
 
@@ -37,6 +37,38 @@ def terms_to_sell(prospect: Prospect, situation: Situation) -> Terms | Refusal:
 
 
 def terms_to_buy(prospect: Prospect, situation: Situation) -> tuple[Terms, Touch] | Refusal:
+    market, limits, terms = prospect.market.id, situation.limits, _terms_to_spend(prospect, situation)
+    if isinstance(terms, Refusal):
+        return terms
+    touch = prospect.book.touch
+    if touch is None:
+        return Refusal(market, Reason.NO_TWO_SIDED_BOOK, "the book is one-sided or empty")
+    if touch.spread > limits.max_spread:
+        detail = f"{plain(touch.bid)} / {plain(touch.ask)} is wider than {plain(limits.max_spread)}"
+        return Refusal(market, Reason.WIDE_SPREAD, detail)
+    return _barred(prospect, situation) or (terms, touch)
+
+
+def terms_to_quote(prospect: Prospect, situation: Situation) -> Terms | Refusal:
+    """A quote needs no book, and may sell what is held."""
+    market, terms = prospect.market.id, _terms_to_spend(prospect, situation)
+    if isinstance(terms, Refusal):
+        return terms
+    held, baskets = situation.portfolio.positions.get(market), situation.portfolio.baskets.values()
+    if (held and held.to_settlement) or any(market in basket.held for basket in baskets):
+        return Refusal(market, Reason.HELD_TO_SETTLEMENT, "a quote could sell what is held there to settlement")
+    return _barred(prospect, situation) or terms
+
+
+def jumped(market: str, mid: Decimal | None, touch: Touch | None, limits: Limits) -> Refusal | None:
+    """Whether a book that was tight at this mid has since moved far, either way, or come apart."""
+    if mid is None or (touch and abs(touch.mid - mid) < limits.adverse_move):
+        return None
+    now = f"is now {plain(touch.mid)}" if touch else "the book is no longer tight"
+    return Refusal(market, Reason.PRICE_JUMP, f"the mid was {plain(mid)}, and {now}")
+
+
+def _terms_to_spend(prospect: Prospect, situation: Situation) -> Terms | Refusal:
     market, limits, now = prospect.market.id, situation.limits, situation.now
     terms = buying_stopped(market, situation) or terms_to_sell(prospect, situation)
     if isinstance(terms, Refusal):
@@ -50,12 +82,11 @@ def terms_to_buy(prospect: Prospect, situation: Situation) -> tuple[Terms, Touch
         return Refusal(market, Reason.FEES_CHANGING, terms.doubt)
     if terms.fees_change_at and abs(terms.fees_change_at - now).total_seconds() <= limits.terms_seconds:
         return Refusal(market, Reason.FEES_CHANGING, f"its fees change at {terms.fees_change_at:%H:%M:%S} UTC")
-    touch = prospect.book.touch
-    if touch is None:
-        return Refusal(market, Reason.NO_TWO_SIDED_BOOK, "the book is one-sided or empty")
-    if touch.spread > limits.max_spread:
-        detail = f"{plain(touch.bid)} / {plain(touch.ask)} is wider than {plain(limits.max_spread)}"
-        return Refusal(market, Reason.WIDE_SPREAD, detail)
+    return terms
+
+
+def _barred(prospect: Prospect, situation: Situation) -> Refusal | None:
+    market = prospect.market.id
     if prospect.stopped_out:
         return Refusal(market, Reason.STOPPED_OUT, "this fund was stopped out of it and does not re-enter")
     if situation.shards is not None and prospect.market.shard not in situation.shards:
@@ -65,9 +96,9 @@ def terms_to_buy(prospect: Prospect, situation: Situation) -> tuple[Terms, Touch
     held = situation.portfolio.positions.get(market)
     if held and situation.sellable(held) < held.contracts:
         return held_by_hand(market, held)
-    if any(order.intent.market == market for order in situation.portfolio.orders.values()):
+    if any(each.intent.market == market and not each.intent.posting for each in situation.portfolio.orders.values()):
         return Refusal(market, Reason.ORDER_RESTING, "an order of this fund is already open in it")
-    return terms, touch
+    return None
 
 
 def held_by_hand(market: str, held: Position) -> Refusal:
@@ -123,8 +154,10 @@ def check(intents: Sequence[Intent], situation: Situation, equity: Decimal) -> R
     caps = Caps(situation, equity)
     for intent in intents:
         refusal = unresolved(situation.portfolio)
-        if intent.action is Action.BUY:
-            refusal = refusal or _check_buy(intent, situation)
+        if intent.posting:
+            refusal = refusal or _check_quote(intent, intent.posting, situation) or _fit_quote(intent, situation, caps)
+        elif intent.action is Action.BUY:
+            refusal = refusal or _check_buy(intent, situation) or _crossing(intent, situation)
             refusal = refusal or caps.spend(
                 intent.market, caps.draw(intent.market, intent.backing.shares), intent.reserve
             )
@@ -154,6 +187,36 @@ def _check_buy(intent: Intent, situation: Situation) -> Refusal | None:
     if intent.limit > grid.moved(asks[0].price, situation.limits.slippage_ticks):
         return Refusal(market, Reason.PRICE_MOVED, f"the ask fell to {plain(asks[0].price)}; the market may know more")
     return _off_grid(intent, terms) or _repeat(intent, terms, situation)
+
+
+def _check_quote(intent: Intent, posting: Posting, situation: Situation) -> Refusal | None:
+    market, prospect, limits = intent.market, situation.prospects[intent.market], situation.limits
+    terms = terms_to_quote(prospect, situation)
+    if isinstance(terms, Refusal):
+        return terms
+    backed = any(each.forecast.version in intent.backing.shares for each in prospect.opinions)
+    if not backed or (intent.rests_until or situation.now) <= situation.now:
+        return Refusal(market, Reason.STALE_FORECAST, "it went stale before the quote could be sent")
+    if terms.fees != posting.fees:
+        return Refusal(market, Reason.FEES_CHANGING, "its fees changed after the quote was priced")
+    if any(each.intent.side is intent.side for each in situation.portfolio.quotes(market).values()):
+        return Refusal(market, Reason.ORDER_RESTING, f"a quote for {intent.side.upper()} is still open in it")
+    if (asks := prospect.book.asks(intent.side)) and asks[0].price <= intent.limit:
+        return Refusal(market, Reason.PRICE_MOVED, f"the ask fell to {plain(asks[0].price)}, and a quote never takes")
+    jump = jumped(market, posting.mid, prospect.book.tight(limits.max_spread), limits)
+    return jump or _crossing(intent, situation) or _off_grid(intent, terms)
+
+
+def _fit_quote(intent: Intent, situation: Situation, caps: Caps) -> Refusal | None:
+    market, at_risk = intent.market, situation.portfolio.at_risk(OpenOrder(intent, intent.reserve, situation.now))
+    refusal = caps.with_budgets().spend(market, caps.draw(market, intent.backing.shares), at_risk)
+    return refusal or caps.spend(market, caps.cash(market), intent.reserve - at_risk)
+
+
+def _crossing(intent: Intent, situation: Situation) -> Refusal | None:
+    if any(intent.crosses(each.intent) for each in situation.portfolio.orders.values()):
+        return Refusal(intent.market, Reason.ORDER_RESTING, "it could trade with an order of this fund's own")
+    return None
 
 
 def _check_sale(intent: Intent, situation: Situation) -> Refusal | None:

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from msgspec import Struct
 
 from oddsmith.domain.books import Side
-from oddsmith.domain.fees import Action
+from oddsmith.domain.fees import Action, Fees
 from oddsmith.domain.money import ZERO
 
 
@@ -20,6 +20,7 @@ class Purpose(StrEnum):
     CEILING = auto()
     CLOSE = auto()
     UNWIND = auto()
+    QUOTE = auto()
 
 
 class Backing(Struct, frozen=True, omit_defaults=True):
@@ -42,6 +43,14 @@ class Target(Struct, frozen=True):
     backing: Backing = Backing()
 
 
+class Posting(Struct, frozen=True):
+    """What a quote met when it was made."""
+
+    mid: Decimal | None  # of YES, in a tight book without our own orders
+    ahead: Decimal  # contracts already bid at its price
+    fees: Fees
+
+
 class Intent(Struct, frozen=True, omit_defaults=True):
     """One order. Its prices are those of its own side."""
 
@@ -55,6 +64,7 @@ class Intent(Struct, frozen=True, omit_defaults=True):
     backing: Backing = Backing()
     rests_until: datetime | None = None  # None is immediate-or-cancel
     basket: str | None = None
+    posting: Posting | None = None  # of a quote, which may only rest and never take
 
     @property
     def exposure(self) -> Side:
@@ -64,6 +74,11 @@ class Intent(Struct, frozen=True, omit_defaults=True):
     @property
     def yes_limit(self) -> Decimal:
         return self.side.of(self.limit)
+
+    def crosses(self, other: "Intent") -> bool:
+        """Whether the two could trade with each other."""
+        bid, ask = (self, other) if self.exposure is Side.YES else (other, self)
+        return self.market == other.market and self.exposure is not other.exposure and bid.yes_limit >= ask.yes_limit
 
 
 class OrderEvent(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower):

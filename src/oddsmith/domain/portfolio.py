@@ -26,6 +26,7 @@ class OpenOrder(Struct, frozen=True):
     venue_id: str | None = None
     filled: Decimal = ZERO
     resting: bool = False
+    rested: bool = False  # ever
     unknown: str = ""  # why
     breached: bool = False  # it filled beyond its size or its limit
     signed: Signed | None = None
@@ -86,6 +87,21 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     def spent_recently(self, now: datetime) -> Decimal:
         return total(amount for at, amount in self.spending if now - at < SPENDING_WINDOW)
 
+    def quotes(self, market: str) -> dict[str, OpenOrder]:
+        return {key: each for key, each in self.orders.items() if each.intent.posting and each.intent.market == market}
+
+    def netting(self, market: str, side: Side) -> Decimal:
+        """How many contracts of `side` could be bought that would only sell what is held of the other."""
+        held = self.positions.get(market)
+        return held.contracts if held and held.side is not side else ZERO
+
+    def at_risk(self, order: OpenOrder) -> Decimal:
+        """The part of its reserve that could become a position."""
+        intent, left = order.intent, order.intent.contracts - order.filled
+        if not (intent.posting and left > 0 and (netting := self.netting(intent.market, intent.side))):
+            return order.reserved
+        return round_down(order.reserved * max(ZERO, left - netting) / left, MICRO)
+
     def intend(self, order: str, intent: Intent, at: datetime) -> "Portfolio":
         return self._with_order(order, OpenOrder(intent, intent.reserve, at))
 
@@ -96,7 +112,9 @@ class Portfolio(Struct, frozen=True, kw_only=True):
                 return self._with_order(event.order, replace(order, venue_id=event.venue_id, signed=event))
             case Accepted():
                 order = replace(order, venue_id=event.venue_id or order.venue_id, resting=event.resting)
-                return self._with_order(event.order, replace(order, unknown="") if event.resting else order)
+                return self._with_order(
+                    event.order, replace(order, unknown="", rested=True) if event.resting else order
+                )
             case Unknown():
                 return self._with_order(event.order, replace(order, unknown=event.detail, resting=False))
             case Ended():
@@ -211,9 +229,8 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             if larger.contracts > smaller.contracts:
                 positions[market] = larger.cut_to(larger.contracts - smaller.contracts)
         value = None if shadow.positions else self.venue_value
-        return replace(
-            self, cash=cash, positions=positions, spending=self.spending + shadow.spending, venue_value=value
-        )
+        orders, spending = self.orders | shadow.orders, self.spending + shadow.spending
+        return replace(self, cash=cash, positions=positions, orders=orders, spending=spending, venue_value=value)
 
     def _filled(self, order: OpenOrder, fill: Fill, at: datetime) -> "Portfolio":
         intent, buying = order.intent, order.intent.action is Action.BUY
@@ -230,10 +247,9 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             held = added(basket.held, {intent.market: fill.contracts if buying else -fill.contracts})
             baskets = baskets | {intent.basket: replace(basket, held=held, spent=basket.spent + paid)}
         # A sale's fee counts as spending; its proceeds give nothing back to the hour.
-        spending = (
-            *(each for each in self.spending if at - each[0] < SPENDING_WINDOW),
-            (at, paid if buying else fill.fee),
-        )
+        sold = min(fill.contracts, self.netting(intent.market, intent.side)) if buying else fill.contracts
+        spent = (fill.contracts - sold) * fill.price + fill.fee
+        spending = (*(each for each in self.spending if at - each[0] < SPENDING_WINDOW), (at, spent))
         return replace(portfolio, baskets=baskets, fills=self.fills + 1, fees=self.fees + fill.fee, spending=spending)
 
     def _with_order(self, key: str, order: OpenOrder) -> "Portfolio":

@@ -1,6 +1,6 @@
 """An account fund's execution. Observing takes every step but the last; only a live fund has a trader to take it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from uuid import uuid4
@@ -16,12 +16,13 @@ from oddsmith.domain.orders import Accepted, Fill, Intent
 from oddsmith.domain.portfolio import Basket, OpenOrder, Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.accounts import Account, connect
-from oddsmith.engine.execution import Execution, fresh_forecasts
+from oddsmith.engine.execution import Execution
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.mirror import mirror_of
+from oddsmith.engine.paper_quotes import tend
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import BasketClosed, BasketOpened, Reported
-from oddsmith.ledger.views import FUNDS, MARKETS
+from oddsmith.ledger.views import FUNDS
 from oddsmith.venues.account import SigningTrader
 from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.transport import ServiceError
@@ -52,14 +53,16 @@ class AccountExecution(Execution):
         if self._stopped:
             return False
         await self._mirror.reconcile()
-        if unwanted := self._unwanted():
-            await self._withdraw(unwanted)
+        if self._account.trader:
+            await self.withdraw(self._unwanted())
         self._stopped = self._mirror.obstacle
         return not self._refused(self._stopped)
 
     async def begin(self, *, mending: bool = True) -> bool:
         if self._fund.mode == "observe":
             await super().begin()
+        else:
+            await tend(self._runtime, self._fund, None)  # what its shadow quoted before it went live
         await self.reconcile()
         if mending and self._account.trader:
             await self._claim()
@@ -67,6 +70,18 @@ class AccountExecution(Execution):
                 await self._mend(key)
         self._mirror.disturbed = False  # sizing starts from here
         return self._stopped is None
+
+    async def withdraw(self, keys: Collection[str]) -> None:
+        """Once it no longer counts as resting, an order holds up every other until the venue shows how it ended."""
+        if not self._account.trader:
+            await super().withdraw(keys)
+        elif keys and (orders := self._cancellable(keys)):
+            await cancel_orders(self._account, orders)
+            with self._runtime.ledger.write() as writing:
+                for key, order in writing.get(FUNDS, self._fund.id).portfolio.orders.items():
+                    if order.resting and key in keys:
+                        writing.append(Reported(self._fund.id, order.intent.market, Accepted(key, order.venue_id)))
+            await self._mirror.reconcile()
 
     async def send(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
         if self._stopped:
@@ -76,6 +91,7 @@ class AccountExecution(Execution):
             return []
         if len(intents) == 1 or not self._account.trader:
             return await self._send(intents, equity) or []
+        intents = [await self._make_way(intent) for intent in intents]
         fresh = await self._refreshed(intents)
         if fresh is None or self._refused(check(intents, self.look(fresh), equity)):
             return []
@@ -92,22 +108,18 @@ class AccountExecution(Execution):
 
     async def _send(self, intents: Sequence[Intent], equity: Decimal) -> list[Fill] | None:
         """None if nothing was sent."""
-        first = intents[0]
-        if first.action is Action.SELL and (
-            resting := [each for each in self._resting() if each.intent.market == first.market]
-        ):
-            await self._withdraw(resting)
-        snapshots = await self._refreshed(intents)
+        intents = [await self._make_way(intent) for intent in intents]
+        first, snapshots = intents[0], await self._refreshed(intents)
         if snapshots is None or self._refused(
             check(intents, self.look(snapshots), equity) or await self._preview(first)
         ):
             return None
         if not self._account.trader:
-            return await super().send(intents, snapshots, equity)
-        before = len(self._mirror.fills)
-        await super().send(intents, snapshots, equity)
+            return await self._place(intents, snapshots, equity)
+        before, others = len(self._mirror.fills), self._portfolio().orders  # which may fill meanwhile
+        await self._place(intents, snapshots, equity)
         await self.reconcile()
-        fills = self._mirror.fills[before:]
+        fills = [each for each in self._mirror.fills[before:] if each.order not in others]
         if fills and isinstance(
             after := (await self._runtime.venues.snapshots([first.market]))[first.market], Snapshot
         ):
@@ -200,29 +212,8 @@ class AccountExecution(Execution):
             for market, held in basket.held.items()
         )
 
-    def _unwanted(self) -> list[OpenOrder]:
-        """Resting orders in a halted fund, on a forecast that is no longer fresh, or with no sound expiry."""
-        orders = self._resting() if self._account.trader else []
-        with self._runtime.ledger.read() as reading:
-            halted, now = reading.get(FUNDS, self._fund.id).portfolio.halted, self._runtime.clock.now()
-
-            def backed(order: OpenOrder) -> bool:
-                fresh = fresh_forecasts(reading.get(MARKETS, order.intent.market), self._fund, now)
-                return any(each.version in order.intent.backing.shares and each.at <= order.at for each in fresh)
-
-            return [order for order in orders if halted or order.unknown or not backed(order)]
-
-    async def _withdraw(self, orders: Sequence[OpenOrder]) -> None:
-        """Once it no longer counts as resting, an order holds up every other until the venue shows how it ended."""
-        await cancel_orders(self._account, orders)
-        with self._runtime.ledger.write() as writing:
-            for key, order in writing.get(FUNDS, self._fund.id).portfolio.orders.items():
-                if order.resting and order.venue_id in {each.venue_id for each in orders}:
-                    writing.append(Reported(self._fund.id, order.intent.market, Accepted(key, order.venue_id)))
-        await self._mirror.reconcile()
-
-    def _resting(self) -> list[OpenOrder]:
-        return [order for order in self._portfolio().orders.values() if order.intent.rests_until and order.venue_id]
+    def _cancellable(self, keys: Collection[str]) -> list[OpenOrder]:
+        return [order for key, order in self._orders().items() if key in keys and order.venue_id]
 
     def _portfolio(self) -> Portfolio:
         with self._runtime.ledger.read() as reading:

@@ -16,9 +16,12 @@ from oddsmith.domain.orders import Purpose, Target
 from oddsmith.domain.positions import Position
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.executing import executing
+from oddsmith.engine.execution import booking
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
+from oddsmith.ledger.entries import Left
+from oddsmith.ledger.views import MARKETS
 from oddsmith.venues.hub import Snapshot
 
 _FAILURES = (Reason.VENUE_UNAVAILABLE, Reason.ORDER_UNRESOLVED, Reason.OUT_OF_STEP, Reason.FOREIGN_ORDER)
@@ -61,9 +64,32 @@ async def preview_sales(
                 sales.append(replace(sale, problem=found.detail, failed=True))
             else:
                 sales.append(_previewed(sale, held, situation, least_price))
-    if market and not sales:
+    if market and not sales and not any(market in fund.settings.quoting.markets for fund in funds):
         raise InputError(f"no position in {market} is held")
     return sales
+
+
+async def stop_quoting(
+    runtime: Runtime, funds: Sequence[Fund], market: str | None, venue: str | None
+) -> dict[str, bool]:
+    """Pull the quotes there until a new forecast is made. For each market that had any: whether they are gone."""
+    gone: dict[str, bool] = {}
+    for fund in funds:
+        chosen = [
+            key for key in fund.settings.quoting.markets if market in (None, key) and venue in (None, venue_of(key))
+        ]
+        if not chosen:
+            continue
+        async with executing(runtime, fund) as execution:
+            with runtime.ledger.write() as writing:
+                writing.append(*(Left(booking(fund).id, key) for key in writing.some(MARKETS, chosen)))
+            quotes = {
+                key: each.intent.market for key, each in execution.quotes().items() if each.intent.market in chosen
+            }
+            await execution.withdraw(quotes)
+            left = {each.intent.market for each in execution.quotes().values()}
+        gone |= {key: gone.get(key, True) and key not in left for key in quotes.values()}
+    return gone
 
 
 async def sell(runtime: Runtime, funds: Sequence[Fund], previewed: Sequence[Sale]) -> list[Sale]:

@@ -1,9 +1,11 @@
 """A fund's hold on its broker: check each intent, record it, send it once, and record what comes back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from uuid import uuid4
+
+from msgspec.structs import replace
 
 from oddsmith.brokers.paper import PaperBroker, on_paper
 from oddsmith.brokers.protocol import Broker
@@ -12,15 +14,17 @@ from oddsmith.decide.checks import check, drawdown_breach
 from oddsmith.decide.exits import fresh_mark
 from oddsmith.decide.reconcile import reconcile
 from oddsmith.decide.situation import Family, Opinion, Prospect, Situation
+from oddsmith.domain.fees import Action
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import total
 from oddsmith.domain.orders import Ended, Event, Fill, Intent, Target
-from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.portfolio import OpenOrder, Portfolio
 from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.forecasts import refused
-from oddsmith.engine.funds import Fund, allowance, own_bids
+from oddsmith.engine.funds import Fund, allowance, bids_resting
+from oddsmith.engine.paper_quotes import tend
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Halted, Intended, Marked, Refused, Reported, Targeted
 from oddsmith.ledger.store import Reading, Writing
@@ -52,9 +56,10 @@ def fresh_forecasts(record: MarketRecord, fund: Fund, now: datetime) -> list[For
 
 
 def report(writing: Writing, fund: str, event: Event) -> None:
-    market = writing.get(FUNDS, fund).portfolio.orders[event.order].intent.market
+    order = writing.get(FUNDS, fund).portfolio.orders[event.order]
+    market, posted = order.intent.market, order.intent.posting and order.rested
     writing.append(Reported(fund, market, event))
-    if isinstance(event, Ended) and event.detail:
+    if isinstance(event, Ended) and event.detail and not posted:  # most quotes end unfilled, as they should
         writing.append(Refused(fund.removesuffix(SHADOW), market, Reason.NOT_FILLED, event.detail))
 
 
@@ -77,15 +82,27 @@ class Execution:
         self._fund = fund
         self._booking = booking(fund)
         self._broker = broker or PaperBroker()
+        self._beside_an_account = any(each.account for each in runtime.settings.funds.values())
         self.refusals: list[Refusal] = []  # of this round
 
     async def begin(self, *, mending: bool = True) -> bool:
         """Clear up after a killed process. False if the fund cannot trade now."""
         with self._runtime.ledger.write() as writing:
+            orders = writing.get(FUNDS, self._booking.id).portfolio.orders
             # A paper order's fills and its end are recorded together, so one that is still open never filled.
-            for order in writing.get(FUNDS, self._booking.id).portfolio.orders:
-                report(writing, self._booking.id, Ended(order, "interrupted before it was matched"))
+            for key in (key for key, order in orders.items() if not order.resting):
+                report(writing, self._booking.id, Ended(key, "interrupted before it was matched"))
+        if orders:
+            await tend(self._runtime, self._fund, self._unwanted())
         return True
+
+    def quotes(self) -> dict[str, OpenOrder]:
+        return {key: order for key, order in self._orders().items() if order.intent.posting}
+
+    async def withdraw(self, keys: Collection[str]) -> None:
+        """Cancel these resting orders, and book what they filled first."""
+        if keys:
+            await tend(self._runtime, self._fund, keys)
 
     def situation(self, reading: Reading, snapshots: Mapping[str, Snapshot]) -> Situation:
         fund, booked, now = self._fund, self._booking.id, self._runtime.clock.now()
@@ -95,7 +112,7 @@ class Execution:
         forecasts = {market: fresh_forecasts(records[market], fund, now) for market in snapshots}
         versions = {forecast.version for some in forecasts.values() for forecast in some}
         allowances = {version: allowance(self._runtime, reading, fund, version) for version in versions}
-        resting, prospects = own_bids(reading) if portfolio.orders else {}, {}
+        resting, prospects = bids_resting(reading, now) if self._beside_an_account else {}, {}
         for market, snapshot in snapshots.items():
             record, book = records[market], snapshot.book.without(resting.get(market, {}))
             prospects[market] = Prospect(
@@ -136,6 +153,9 @@ class Execution:
 
     async def send(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
         """Send one order, or the legs of one basket."""
+        return await self._place([await self._make_way(intent) for intent in intents], snapshots, equity)
+
+    async def _place(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
         fund, orders = self._booking.id, {uuid4().hex: intent for intent in intents}
         snapshots = {intent.market: snapshots[intent.market] for intent in intents}
         with self._runtime.ledger.write() as writing:
@@ -154,6 +174,43 @@ class Execution:
                 if fills:
                     self._mark(writing, snapshots)
         return fills
+
+    async def _make_way(self, intent: Intent) -> Intent:
+        """A sale withdraws all that rests in its market, and a purchase any quote that it could trade with."""
+        selling = intent.action is Action.SELL
+        orders = {} if intent.posting else self._orders()
+        in_the_way = [
+            key
+            for key, each in orders.items()
+            if (each.intent.market == intent.market if selling else each.intent.posting and intent.crosses(each.intent))
+        ]
+        if not in_the_way:
+            return intent
+        await self.withdraw(in_the_way)
+        # A quote may have sold some of the position on its way out.
+        left = self.look({}).portfolio.netting(intent.market, intent.exposure)
+        return replace(intent, contracts=left) if selling and 0 < left < intent.contracts else intent
+
+    def _orders(self) -> dict[str, OpenOrder]:
+        """Those that rest, or may."""
+        with self._runtime.ledger.read() as reading:
+            orders = reading.get(FUNDS, self._booking.id).portfolio.orders
+        return {key: order for key, order in orders.items() if order.intent.rests_until}
+
+    def _unwanted(self) -> list[str]:
+        """Resting orders in a halted fund, on a forecast that is no longer fresh, or with no sound expiry."""
+        fund, orders, now = self._fund, self._orders(), self._runtime.clock.now()
+        with self._runtime.ledger.read() as reading:
+            halted = reading.get(FUNDS, fund.id).portfolio.halted
+
+            def backed(order: OpenOrder) -> bool:
+                intent, fresh = order.intent, fresh_forecasts(reading.get(MARKETS, order.intent.market), fund, now)
+                backers = [each for each in fresh if each.version in intent.backing.shares]
+                if intent.posting:  # which a newer forecast may well leave right
+                    return bool(backers) and intent.market in fund.settings.quoting.markets
+                return any(each.at <= order.at for each in backers)
+
+            return [key for key, order in orders.items() if halted or order.unknown or not backed(order)]
 
     def _intended(self, order: str, intent: Intent, situation: Situation) -> Intended:
         taken, fees = on_paper(intent, situation.prospects[intent.market]) if self._fund.mode == "live" else ([], [])

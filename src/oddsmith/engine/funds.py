@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from oddsmith.decide.situation import Allowance
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.books import Level, Side
 from oddsmith.domain.forecasts import playbook_of
+from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import ONE, ZERO
 from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.engine.runtime import Runtime
@@ -21,7 +23,7 @@ from oddsmith.ledger.entries import Enlisted, FundOpened, FundRetired, Halted, M
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
-from oddsmith.venues.protocol import VENUES
+from oddsmith.venues.protocol import VENUES, market_id
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
             raise InputError(f"the fund {opened.name} is {was}, but the settings make it {now}; give that another name")
         listed = None
     settings = listed or FundSettings(venues=opened.venues, playbooks=opened.playbooks, account=opened.account)
+    if settings.quoting.markets:
+        settings = replace(settings, quoting=replace(settings.quoting, markets=_quoted(opened.name, settings)))
     places = {name: by for name in settings.playbooks + record.enlisted if (by := record.replaced.get(name, name))}
     # What the operator fixed for a playbook binds whatever runs in its place.
     fixed = {places[name]: each for name, each in settings.fixed.items() if name in places}
@@ -109,6 +113,20 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
     venues = tuple(each for each in settings.venues if venue in (None, each))
     reach = venues if opened.account else tuple(each for each in VENUES if venue in (None, each))
     return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken), places, reach)
+
+
+def _quoted(name: str, settings: FundSettings) -> tuple[str, ...]:
+    """The markets that it quotes, as a person may type them, made exact."""
+    try:
+        markets = tuple(dict.fromkeys(map(market_id, settings.quoting.markets)))
+        for market in markets:
+            if venue_of(market) == "jupiter":
+                raise InputError(f"{market} cannot be quoted: no order rests on Jupiter")
+            if venue_of(market) not in settings.venues:
+                raise InputError(f"{market} is not on this fund's venues: {', '.join(settings.venues)}")
+    except InputError as error:
+        raise InputError(f"funds.{name}.quoting.markets: {error}") from None
+    return markets
 
 
 def open_funds(
@@ -169,14 +187,26 @@ def enlist(runtime: Runtime, key: str, playbook: str) -> None:
             )
 
 
-def own_bids(reading: Reading) -> dict[str, dict[Side, list[Level]]]:
+def own_bids(writing: Writing) -> dict[str, dict[Side, list[Level]]]:
     """The engine's resting orders, by market. They are no evidence of anything, so scores and marks leave them out."""
-    orders = (order for record in reading.live(FUNDS).values() for order in record.portfolio.orders.values())
-    return {
-        order.intent.market: {order.intent.side: [Level(order.intent.limit, order.intent.contracts - order.filled)]}
-        for order in orders
-        if order.resting
-    }
+    return bids_resting(writing, writing.now)
+
+
+def bids_resting(reading: Reading, now: datetime) -> dict[str, dict[Side, list[Level]]]:
+    bids: dict[str, dict[Side, list[Level]]] = {}
+    for record in reading.live(FUNDS).values():
+        for order in record.portfolio.orders.values():
+            # A paper order is in no book, and nor is one that has expired since the account was read.
+            if order.resting and record.opened.account and now < (order.intent.rests_until or now):
+                level = Level(order.intent.limit, order.intent.contracts - order.filled)
+                bids.setdefault(order.intent.market, {}).setdefault(order.intent.side, []).append(level)
+    return bids
+
+
+def resting_in(reading: Reading, fund: Fund) -> dict[str, OpenOrder]:
+    """The orders that rest, or may, of the fund and of its shadow."""
+    records = reading.some(FUNDS, (fund.id, fund.shadow.id)).values()
+    return {key: each for record in records for key, each in record.portfolio.orders.items() if each.intent.rests_until}
 
 
 def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:
@@ -240,9 +270,10 @@ def halt(runtime: Runtime, name: str | None, reason: str) -> None:
 
 
 def resting_orders(runtime: Runtime, name: str | None) -> dict[str, list[OpenOrder]]:
-    """By fund: the orders that rest, or may."""
+    """By fund or shadow: the orders that rest, or may."""
     with runtime.ledger.read() as reading:
         records = choose(fund_records(runtime, reading), name)
+        records |= reading.some(FUNDS, map(shadow_of, list(records)))
     orders = {
         key: [each for each in record.portfolio.orders.values() if each.intent.rests_until]
         for key, record in records.items()
@@ -281,7 +312,7 @@ def _winds_down(records: dict[str, FundRecord], key: str) -> bool:
         for each in records.values()
         if each.opened.account == record.opened.account and each.opened_at > record.opened_at
     )
-    return bool(record.portfolio.positions) and not (record.opened.account and any(heirs))
+    return bool(record.portfolio.positions or record.portfolio.orders) and not (record.opened.account and any(heirs))
 
 
 def _eras(records: dict[str, FundRecord], name: str) -> list[str]:

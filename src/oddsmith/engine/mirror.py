@@ -51,6 +51,7 @@ class Mirror:
     fills: list[Fill] = field(default_factory=list)
     claimable: Sequence[tuple[str, Side]] = ()  # as last read, agreed or not
     claimed: set[tuple[str, Side]] = field(default_factory=set)  # or tried
+    _missed: dict[str, datetime] = field(default_factory=dict)  # orders that the venue has no record of, and since when
     _gap: tuple[recovery.Gap, datetime] | None = None  # and since when it has been just that
 
     async def reconcile(self) -> Refusal | None:
@@ -171,7 +172,10 @@ class Mirror:
                 return self._first_reading(writing, statement)
             for found in recovery.new_records(self._portfolio(writing), statement, began, self._lag):
                 self._book(writing, found)
-            for event in recovery.outcomes(self._portfolio(writing), statement, began, self._lag):
+            portfolio = self._portfolio(writing)
+            missing = portfolio.orders.keys() - recovery.identify(portfolio, statement).keys()
+            self._missed = {key: self._missed.get(key, began) for key in missing}
+            for event in recovery.outcomes(portfolio, statement, self._missed, began, self._lag):
                 self._book(writing, event)
             return self._conclude(writing, statement)
 

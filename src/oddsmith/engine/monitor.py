@@ -14,6 +14,7 @@ from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.executing import executing
 from oddsmith.engine.execution import record_marks
 from oddsmith.engine.funds import Fund, own_bids
+from oddsmith.engine.markouts import mark_out, markouts_due
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Claimed, Quoted, Settled
 from oddsmith.ledger.store import Reading, Writing
@@ -34,14 +35,17 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
         records = (
             {} if held_only else {key: each for key, each in reading.live(MARKETS).items() if venue_of(key) in venues}
         )
+        quoted = [
+            each for fund in holders for each in markouts_due(reading, fund, now) if venue in (None, venue_of(each))
+        ]
     to_score = [market for market, record in records.items() if _needs_mid(record, now, matured_at)]
     to_check = [market for market, record in records.items() if record.forecast_by or _is_due(record, now)]
 
     runtime.progress(f"Checking {len({*held, *to_check})} markets")
     # Books first. The other way round, a market that closed in between would show as open with no bids.
-    books = await runtime.venues.books([*(each for each in to_score if each not in held), *sorted(held)])
+    books = await runtime.venues.books([*(each for each in (*to_score, *quoted) if each not in held), *sorted(held)])
     read_at = runtime.clock.now()
-    states = await runtime.venues.states([*sorted(held), *to_check])
+    states = await runtime.venues.states([*sorted(held), *to_check, *quoted])
 
     with runtime.ledger.write() as writing:
         resting = own_bids(writing)
@@ -57,6 +61,7 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
                 for holder in _with_shadow(writing, fund):
                     if holder.mode == "paper":  # a venue's own records say what it paid an account
                         _claim(writing, holder)
+                    mark_out(writing, holder, usable, now, read_at)
                     mine = [market for market in writing.get(FUNDS, holder.id).portfolio.positions if market in held]
                     marks = {market: _mark(writing, holder, market, usable[market], read_at) for market in mine}
                     record_marks(writing, holder, marks, sorted(set(map(venue_of, marks))))

@@ -11,16 +11,25 @@ from oddsmith.engine.accounts import connect
 from oddsmith.engine.executing import executing
 from oddsmith.engine.funds import Fund, open_funds, resting_orders
 from oddsmith.engine.mirror import mirror_of
+from oddsmith.engine.paper_quotes import tend
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
 from oddsmith.ledger.entries import Bound
-from oddsmith.ledger.views import FUNDS
+from oddsmith.ledger.views import FUNDS, SHADOW
 
 
 async def cancel_resting(runtime: Runtime, name: str | None) -> list[str]:
     """For halted funds; returns what is left undone. The cancels wait for no lock: a cycle may hold it long."""
-    live = {fund.id: fund for fund in open_funds(runtime, name, to_buy=False) if fund.mode == "live"}
-    resting, left = resting_orders(runtime, name), []
+    funds = open_funds(runtime, name, to_buy=False)
+    for fund in funds:
+        await tend(runtime, fund, None)
+    live, paper = ({fund.id: fund for fund in funds if fund.mode == mode} for mode in ("live", "paper"))
+    resting = {
+        key: some
+        for key, some in resting_orders(runtime, name).items()
+        if key not in paper and not key.endswith(SHADOW)
+    }
+    left = []
     taken = {
         key: await cancel_orders(connect(runtime, live[key]), resting[key]) for key in resting.keys() & live.keys()
     }

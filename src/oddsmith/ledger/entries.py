@@ -235,6 +235,22 @@ class Reported(Fact, frozen=True):
     event: Event
 
 
+class MarkedOut(Fact, frozen=True):
+    """A later price for the fills of a fund's quotes."""
+
+    fund: str
+    market: str
+    yes_price: Decimal
+    filled_by: datetime | None  # None for the payout
+
+
+class Left(Fact, frozen=True):
+    """The operator closed a market that was quoted. Forecasts made until now no longer buy there."""
+
+    fund: str
+    market: str
+
+
 class Traded(Fact, frozen=True):
     """A fill in the account that no order of the engine made."""
 
@@ -331,6 +347,8 @@ AnyFact = (
     | Intended
     | Reported
     | Bound
+    | MarkedOut
+    | Left
     | Traded
     | Transferred
     | Adopted

@@ -16,6 +16,7 @@ from oddsmith.ledger.views import (
     FUNDS,
     KNOWLEDGE,
     LAST_CYCLE,
+    MAKING,
     PLAYBOOKS,
     REVIEWS,
     SKILLS,
@@ -92,6 +93,11 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
             fold_markets.quote(views, fact, at)
         case facts.Settled():
             fold_markets.settle(views, fact, at)
+        case facts.MarkedOut():
+            making = views.get(MAKING, fact.fund)
+            views.put(MAKING, fact.fund, making.marked_out(fact.market, fact.yes_price, fact.filled_by))
+        case facts.Left():
+            fold_funds.leave(views, fact, at)
         case facts.Spent():
             _spend(views, fact)
         case facts.Refused() | facts.Targeted():

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from oddsmith.domain.accounts import RecentOrder
 from oddsmith.domain.books import Level, Side, merged
 from oddsmith.domain.forecasts import Forecast
+from oddsmith.domain.making import Making
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import ONE
 from oddsmith.domain.orders import Ended, Fill, Purpose
-from oddsmith.domain.portfolio import HAND, Portfolio
+from oddsmith.domain.portfolio import HAND, OpenOrder, Portfolio
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.fold_markets import joined
-from oddsmith.ledger.views import FUNDS, MARKETS, SEEN, FundRecord, Views, shadow_of
+from oddsmith.ledger.views import FUNDS, MAKING, MARKETS, SEEN, SHADOW, FundRecord, Views, shadow_of
 
 PortfolioFact = (
     facts.Halted
@@ -39,6 +40,16 @@ def change_portfolio(views: Views, fact: PortfolioFact, at: datetime) -> None:
     if isinstance(fact, facts.Reconciled):
         fund = replace(fund, mode=fact.mode, reconciled_at=at)
     views.put(FUNDS, fact.fund, replace(fund, portfolio=_portfolio(fund.portfolio.on(at.date()), fact, at)))
+    if isinstance(fact, facts.Reported) and isinstance(fact.event, Fill):
+        _instruct_late(views, fact, fund.portfolio.orders[fact.event.order])
+
+
+def _instruct_late(views: Views, fact: facts.Reported, order: OpenOrder) -> None:
+    """What was forecast while an order rested holds for its fills too, however late they are booked."""
+    owner = fact.fund.removesuffix(SHADOW)
+    for forecast in views.get(MARKETS, fact.market).forecasts if order.intent.rests_until else ():
+        if owner in forecast.funds and forecast.at >= order.at:
+            instruct(views, replace(forecast, funds=(owner,)))
 
 
 def instruct(views: Views, forecast: Forecast) -> None:
@@ -50,6 +61,11 @@ def instruct(views: Views, forecast: Forecast) -> None:
             if (fund := views.find(FUNDS, key)) and (held := fund.portfolio.positions.get(market)):
                 positions = fund.portfolio.positions | {market: held.instructed(forecast, equity)}
                 views.put(FUNDS, key, replace(fund, portfolio=replace(fund.portfolio, positions=positions)))
+
+
+def leave(views: Views, fact: facts.Intended | facts.Left, at: datetime) -> None:
+    market = views.get(MARKETS, fact.market)
+    views.put(MARKETS, fact.market, replace(market, closed_at=market.closed_at | {fact.fund: at}))
 
 
 def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portfolio:
@@ -91,12 +107,15 @@ def _leave_traces(views: Views, fact: PortfolioFact, fund: FundRecord, at: datet
             market = views.get(MARKETS, fact.market)
             views.put(MARKETS, fact.market, replace(market, stopped_out=joined(market.stopped_out, (fact.fund,))))
         case facts.Intended() if fact.intent.purpose in (Purpose.CLOSE, Purpose.TAKE_PROFIT, Purpose.UNWIND):
-            market = views.get(MARKETS, fact.market)
-            views.put(MARKETS, fact.market, replace(market, closed_at=market.closed_at | {fact.fund: at}))
+            leave(views, fact, at)
         case facts.Reported(event=Fill() as fill):
             intent = fund.portfolio.orders[fill.order].intent
             yes_price = intent.side.of(fill.price)
             _see(views, fact.fund, filter(None, [fill.record]))
+            if intent.posting:  # it took nobody's bid, and is meant to be repeated
+                making = views.find(MAKING, fact.fund) or Making()
+                views.put(MAKING, fact.fund, making.filled(fact.market, intent.side, fill, intent.posting.mid, at))
+                return
             _remember(
                 views,
                 fact,
@@ -108,7 +127,7 @@ def _leave_traces(views: Views, fact: PortfolioFact, fund: FundRecord, at: datet
         case facts.Reported(event=Ended() as ended):
             order = fund.portfolio.orders[ended.order]
             _see(views, fact.fund, filter(None, [order.venue_id and f"order {order.venue_id}"]))
-            if ended.presumed:
+            if ended.presumed and not order.intent.posting:
                 _remember(views, fact, ended.order, RecentOrder(at, (order.intent.contracts, order.intent.yes_limit)))
         case facts.Traded(fill=trade):
             _see(views, fact.fund, [trade.id])

@@ -13,6 +13,7 @@ from oddsmith.domain.accounts import Binding, RecentOrder
 from oddsmith.domain.books import Level, Side
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.knowledge import Knowledge
+from oddsmith.domain.making import Making
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.ledger.entries import (
@@ -131,6 +132,7 @@ KNOWLEDGE = View("knowledge", Knowledge)  # by fund, market and playbook
 SKILLS = View("skills", SkillRecord)
 EXPERIMENTS = View("experiments", ExperimentRecord)
 REVIEWS = View("reviews", ReviewRecord)  # only the latest
+MAKING = View("making", Making)  # by fund, once a quote of its has filled
 SEEN = View("seen", bool)  # by fund and the id of a venue's record
 CYCLES = View("cycles", CycleRecord)
 LAST_CYCLE = View("last_cycle", str)  # the key of the latest of each kind, and of each fund and agent

@@ -8,6 +8,7 @@ from msgspec import Struct
 from oddsmith.decide.checks import unresolved
 from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action
+from oddsmith.domain.making import Takings
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import CENT, dollars, plain
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
@@ -16,7 +17,7 @@ from oddsmith.engine.funds import choose, describe, fund_records
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.budget import committed
 from oddsmith.ledger.store import Reading
-from oddsmith.ledger.views import FUNDS, MARKETS, FundRecord
+from oddsmith.ledger.views import FUNDS, MAKING, MARKETS, FundRecord
 
 
 class PositionStatus(Struct, frozen=True):
@@ -45,6 +46,7 @@ class OrderStatus(Struct, frozen=True):
     limit: Decimal
     rests_until: datetime | None
     unknown: bool
+    quote: bool
 
 
 class Shadow(Struct, frozen=True):
@@ -54,6 +56,8 @@ class Shadow(Struct, frozen=True):
     fills: int
     fees: Decimal
     positions: list[PositionStatus]
+    orders: list[OrderStatus]
+    quoting: Takings | None
 
 
 class FundStatus(Struct, frozen=True):
@@ -81,6 +85,7 @@ class FundStatus(Struct, frozen=True):
     shards: dict[int, Decimal]  # an account's buying power
     reconciled_at: datetime | None
     shadow: Shadow | None
+    quoting: Takings | None  # once a quote has filled
 
 
 class Status(Struct, frozen=True):
@@ -107,7 +112,6 @@ def status(runtime: Runtime, fund: str | None = None, venue: str | None = None, 
 def fund_status(runtime: Runtime, reading: Reading, record: FundRecord, venue: str | None) -> FundStatus:
     fund, portfolio = describe(runtime, record), record.portfolio
     bankroll = portfolio.equity if portfolio.capital is None else portfolio.capital
-    shadow = found.portfolio if (found := reading.find(FUNDS, fund.shadow.id)) else None
     profit, cost = portfolio.equity - bankroll, record.research_cost
     return FundStatus(
         name=fund.name,
@@ -134,8 +138,21 @@ def fund_status(runtime: Runtime, reading: Reading, record: FundRecord, venue: s
         orders=[_order(*pair) for pair in portfolio.orders.items()],
         shards=portfolio.shards,
         reconciled_at=record.reconciled_at,
-        shadow=Shadow(shadow.equity, shadow.fills, shadow.fees, _positions(reading, shadow, venue)) if shadow else None,
+        shadow=_shadow(reading, fund.shadow.id, venue),
+        quoting=_takings(reading, fund.id),
     )
+
+
+def _shadow(reading: Reading, key: str, venue: str | None) -> Shadow | None:
+    if (record := reading.find(FUNDS, key)) is None:
+        return None
+    shadow, orders = record.portfolio, [_order(*pair) for pair in record.portfolio.orders.items()]
+    positions = _positions(reading, shadow, venue)
+    return Shadow(shadow.equity, shadow.fills, shadow.fees, positions, orders, _takings(reading, key))
+
+
+def _takings(reading: Reading, key: str) -> Takings | None:
+    return making.takings if (making := reading.find(MAKING, key)) else None
 
 
 def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
@@ -192,7 +209,9 @@ def _notes(runtime: Runtime, record: FundRecord) -> list[str]:
 def _order(key: str, order: OpenOrder) -> OrderStatus:
     intent = order.intent
     terms = (intent.market, intent.action, intent.side, intent.contracts)
-    return OrderStatus(key, *terms, order.filled, intent.limit, intent.rests_until, not order.resting)
+    return OrderStatus(
+        key, *terms, order.filled, intent.limit, intent.rests_until, not order.resting, bool(intent.posting)
+    )
 
 
 def _positions(reading: Reading, portfolio: Portfolio, venue: str | None) -> list[PositionStatus]:

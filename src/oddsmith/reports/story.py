@@ -104,6 +104,10 @@ def tell(fact: facts.AnyFact) -> tuple[str, str] | None:
             )
         case facts.BasketClosed():
             return "basket", fact.detail
+        case facts.MarkedOut(filled_by=datetime()):
+            return "markout", f"the fills of its quotes are judged at a later mid of {plain(fact.yes_price)}"
+        case facts.Left():
+            return "close", "the operator pulled its quotes until there is a new forecast"
         case facts.Halted():
             return "halt", fact.reason
         case facts.Sampled():

@@ -1,17 +1,19 @@
 """How orders meet the world's book, and what the passing of time does to them and to positions."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from uuid import UUID
 
-from oddsmith.domain.books import Level
+from oddsmith.domain.books import Level, Print
 from oddsmith.domain.money import CENT, ONE, ZERO, round_down, total
 from oddsmith.sandbox.account import Depth, Fill, Order, Settlement, State, Status, Terms, closing, side_price
+from oddsmith.sandbox.prints import prints
 from oddsmith.sandbox.tariffs import TARIFFS
 from oddsmith.sandbox.world import Contract, World
 
 _END_OF_TIME = datetime.max.replace(tzinfo=UTC)
+_INSTANT = timedelta(microseconds=1)
 
 
 class Matcher:
@@ -132,6 +134,7 @@ class Matcher:
             event = self.contract(order.terms.market).event
             moments.append(event.step_at(event.step(max(self.state.checked_at, order.placed_at)) + 1))
             moments.append(order.terms.expires_at or event.closes_at)
+            moments += [each.at for each in self._passing(order, self.state.checked_at + _INSTANT, moments[-2])[:1]]
         return min(moments, default=None)
 
     def reach(self, at: datetime) -> None:
@@ -141,6 +144,10 @@ class Matcher:
                 self.end(order, "expired", at)
             elif self.contract(order.terms.market).event.closes_at <= at:
                 self.end(order, "cancelled", at)
+        for order in self.state.resting():
+            for each in self._passing(order, at, at):
+                if order.remaining:
+                    self.fill(order, min(order.remaining, each.contracts), order.terms.price, at, taker=False)
         for market in dict.fromkeys(order.terms.market for order in self.state.resting()):
             self.make(market, at)
         for contract, subaccount, contracts in self._held():
@@ -149,6 +156,15 @@ class Matcher:
                 cash = self.tariff.paid(abs(contracts) * (payout if contracts > 0 else ONE - payout))
                 settlement = Settlement(market, contracts, payout, cash, at, self.shard(market), subaccount)
                 self.state.settlements.append(settlement)
+
+    def _passing(self, order: Order, start: datetime, end: datetime) -> list[Print]:
+        """The world's trades that a post-only order would have been ahead of. A scripted book has none."""
+        terms, kept = order.terms, self.state.books.get(order.terms.market)
+        if not terms.post_only or (kept and kept.step is None):
+            return []
+        start, end = max(start, order.placed_at + _INSTANT), min(end, terms.expires_at or end)
+        found = prints(self._world, self.contract(terms.market), self._venue, start, end)
+        return [each for each in found if side_price(terms.side, each.yes_price) < side_price(terms.side, terms.price)]
 
     def _held(self) -> list[tuple[Contract, int, Decimal]]:
         return [

@@ -100,6 +100,23 @@ class LiveOrder(Figures, frozen=True):
     fee: Decimal = ZERO
 
 
+class Markout(Figures, frozen=True):
+    """Of the contracts whose later price is known: the spread that they earned, and what that price took back."""
+
+    contracts: Decimal
+    earned: Decimal
+    taken_back: Decimal
+
+
+class Quoting(Figures, frozen=True):
+    fills: Count
+    contracts: Decimal
+    earned: Decimal  # against the mid at which each was quoted
+    fees: Decimal
+    soon: Markout
+    settled: Markout
+
+
 class LimitUse(Figures, frozen=True):
     """A share of equity, worked out again after every purchase."""
 
@@ -122,6 +139,7 @@ class FundHistory(Figures, frozen=True, kw_only=True):
     refusals: dict[Name, Count]
     limits: dict[Name, LimitUse]
     drawdown_limit: Decimal
+    quoting: Quoting | None = None
 
 
 class Call(Struct, frozen=True, array_like=True, gc=False):

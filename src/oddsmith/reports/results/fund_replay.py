@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import date
 from decimal import Decimal
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from oddsmith.config.settings import FundSettings
@@ -15,8 +16,8 @@ from oddsmith.domain.orders import Ended, Fill
 from oddsmith.domain.portfolio import HAND, Portfolio
 from oddsmith.domain.refusals import Reason
 from oddsmith.ledger import entries as facts
-from oddsmith.ledger.views import FUNDS, MARKETS, SHADOW, Views
-from oddsmith.reports.results.extract import FundHistory, LimitUse, LiveOrder, Point, Trade, as_name
+from oddsmith.ledger.views import FUNDS, MAKING, MARKETS, SHADOW, Views
+from oddsmith.reports.results.extract import FundHistory, LimitUse, LiveOrder, Point, Quoting, Trade, as_name
 from oddsmith.reports.results.trips import BY_HAND, Trips
 
 _COUNTS = ("forecasts", "targets", "orders", "filled_orders", "halts", "overfilled_orders", "buys_while_halted")
@@ -31,6 +32,7 @@ class FundReplay:
         self._limits = listed.limits if listed else replace(Limits(), **(ACCOUNT_LIMITS if opened.account else {}))
         self._uses = {name: LimitUse(getattr(self._limits, name)) for name in ("market", "risk_group", "hourly")}
         self._sized_on = ZERO  # the equity, when targets were last set
+        self._quoted_on: dict[str, Decimal] = {}  # the same, for each open quote
         self._points: list[Point] = []
         self._replaceable = False  # the last point
         self._model_cost = ZERO
@@ -66,6 +68,7 @@ class FundReplay:
                 self._fill(entry, fill, before)
             case facts.Reported(event=Ended() as ended):
                 self._counts["overfilled_orders"] += before.orders[ended.order].breached
+                self._quoted_on.pop(ended.order, None)
                 self._finished += filter(None, [self._live.pop(ended.order, None)])
             case facts.Traded(fill=trade) if trade.exposure:
                 terms = (trade.exposure, trade.contracts, trade.exposure.of(trade.yes_price), trade.fee or ZERO)
@@ -93,6 +96,7 @@ class FundReplay:
         record = self._views.get(FUNDS, self._owner)
         mode = record.mode or ("observe" if record.opened.account else "paper")
         overfilled = self._counts["overfilled_orders"] + sum(each.breached for each in self._before.orders.values())
+        making = self._views.find(MAKING, self._key)
         return FundHistory(
             id=self._key,
             mode=mode if self._key == self._owner else "shadow",
@@ -106,6 +110,7 @@ class FundReplay:
             refusals={reason.value: self._refusals[reason] for reason in Reason if reason in self._refusals},
             limits=self._uses,
             drawdown_limit=self._limits.drawdown,
+            quoting=convert(making.takings, Quoting, from_attributes=True) if making else None,
         )
 
     def _decided_on(self) -> Portfolio:
@@ -133,7 +138,9 @@ class FundReplay:
         owner, action = self._views.get(FUNDS, self._owner), fact.intent.action
         self._counts["orders"] += 1
         self._counts["buys_while_halted"] += action is Action.BUY and bool(owner.portfolio.halted)
-        if owner.opened.account and self._key == self._owner:
+        if fact.intent.posting:
+            self._quoted_on[fact.order] = self._decided_on().equity
+        elif owner.opened.account and self._key == self._owner:
             expected = (depth(fact.expected), notional(fact.expected), fact.expected_fee)
             self._live[fact.order] = LiveOrder(action, *expected)
 
@@ -148,10 +155,10 @@ class FundReplay:
         if live := self._live.get(fill.order):
             value, fee = live.value + fill.contracts * fill.price, live.fee + fill.fee
             self._live[fill.order] = replace(live, contracts=live.contracts + fill.contracts, value=value, fee=fee)
-        if buying:
-            self._audit(intent.market, entry)
+        if buying and fill.contracts > before.netting(intent.market, intent.side):
+            self._audit(intent.market, entry, self._quoted_on.get(fill.order, self._sized_on))
 
-    def _audit(self, market: str, entry: facts.Entry) -> None:
+    def _audit(self, market: str, entry: facts.Entry, sized_on: Decimal) -> None:
         """Work the caps out again from what was really paid, with none of the code that enforced them."""
         portfolio, group = self._decided_on(), self._views.get(MARKETS, market).risk_group
         costs = {
@@ -160,7 +167,7 @@ class FundReplay:
             if self._views.get(MARKETS, key).risk_group == group
         }
         used = (costs.get(market, ZERO), total(costs.values()), portfolio.spent_recently(entry.at))
-        if (equity := max(self._sized_on, portfolio.equity)) > 0:
+        if (equity := max(sized_on, portfolio.equity)) > 0:
             for (name, use), dollars in zip(list(self._uses.items()), used, strict=True):
                 share = round(dollars / equity, 6)
                 self._uses[name] = LimitUse(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from oddsmith.domain.money import CENT, total
 from oddsmith.reports.results import trading
-from oddsmith.reports.results.extract import FORMAT, Extract, FundHistory, LimitUse, Point, Provenance
+from oddsmith.reports.results.extract import FORMAT, Extract, FundHistory, LimitUse, Point, Provenance, Quoting
 from oddsmith.reports.results.growth import Curve, Performance, benchmark_curve, nav_curves
 from oddsmith.reports.results.lineage import Lineage, lineage
 from oddsmith.reports.results.playbooks import PlaybookResults, playbook_results
@@ -61,6 +61,7 @@ class FundResults(Struct, frozen=True, kw_only=True):
     profits: trading.Profits
     win_rate: trading.WinRate | None
     live_fills: trading.LiveFills | None
+    quoting: Quoting | None
     counts: dict[str, int]
     refusals: dict[str, int]
     limits: dict[str, LimitUse]
@@ -125,6 +126,7 @@ def _fund(fund: FundHistory, now: datetime | None, control: Curve | None, index:
         profits=trading.profits(fund.trips),
         win_rate=trading.win_rate(fund.trips),
         live_fills=trading.live_fills(fund.live_orders),
+        quoting=fund.quoting,
         counts=fund.counts,
         refusals=fund.refusals,
         limits=fund.limits,

@@ -123,8 +123,11 @@ class KalshiTrader:
         }
         if intent.rests_until:
             body |= {"expiration_time": int(intent.rests_until.timestamp()), "cancel_order_on_pause": True}
+        if intent.posting:
+            body["post_only"] = True
         if intent.action is Action.SELL:
-            body["reduce_only"] = True
+            # Should a bid of ours have outlived its cancel, it is the bid that gives way and not the exit.
+            body |= {"reduce_only": True, "self_trade_prevention_type": "maker"}
         created = (await self._api.write("POST", "/portfolio/events/orders", body=body)).decode(wire.Created)
         if created.client_order_id not in (None, order):
             raise ServiceError("kalshi answered about another order")

@@ -134,6 +134,8 @@ def _request(intent: Intent) -> dict[str, object]:
     }
     if intent.rests_until:
         request["goodTillTime"] = f"{intent.rests_until.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    if intent.posting:
+        request["participateDontInitiate"] = True
     return request
 
 
