@@ -24,12 +24,12 @@ PEER = Path(".peers/nautilus")
 
 
 def dips(quotes):
-    return np.where(quotes.yes_ask <= 0.30, 0.60, np.nan)
+    return np.where(quotes.yes_ask <= 0.30, 0.36, np.nan)
 
 
 def write_quotes(path, count, markets, orders, seed):
     random, minutes = np.random.default_rng(seed), count // markets
-    cents = 50 + np.round(15 * np.sin(np.cumsum(random.normal(0, 0.05, (minutes, markets)), axis=0))).astype(int)
+    cents = 50 + np.round(14 * np.sin(np.cumsum(random.normal(0, 0.05, (minutes, markets)), axis=0))).astype(int)
     cents[random.integers(minutes, size=orders), np.arange(orders)] = 30
     close = (START + timedelta(minutes=minutes, days=1)).isoformat()
     with path.open("w", newline="") as file:

@@ -32,7 +32,7 @@ _TOLD = {
     "exclusive": "the markets of an event {exclusive_text}",
     "forecast_hours": "a forecast meets the first quote at or after it, if one comes within {forecast_hours:g} h",
     "pass_seconds": "funds look at the latest quotes every {pass_seconds} s",
-    "mark_minutes": "positions are marked before trading, at settlements, and every {mark_minutes:g} minutes",
+    "mark_move": "positions are marked when quotes move a fund by {mark_move:.2%}, at settlements, and every six hours",
 }
 
 
@@ -45,12 +45,12 @@ class Assumptions(Rules, frozen=True, kw_only=True):
     exclusive: bool = False
     forecast_hours: float = 1.0
     pass_seconds: Annotated[int, Meta(ge=1, le=60)] = 60  # no older than a book may be
-    mark_minutes: float = 60.0
+    mark_move: float = 0.001  # a share of equity
 
     def __post_init__(self) -> None:
-        self._between(1, 10**9, "depth", "mark_minutes")
+        self._between(1, 10**9, "depth")
         self._between(0.001, 1, "spread")
-        self._between(0, 1, "fee_rate")
+        self._between(0, 1, "fee_rate", "mark_move")
         self._between(0, 10**4, "horizon_days", "settle_hours", "forecast_hours")
 
     def rate_at(self, venue: str) -> float:

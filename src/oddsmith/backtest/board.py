@@ -35,7 +35,7 @@ class Block:
 class Board(PastVenues):
     def __init__(self, past: Past, file: QuoteFile, assumptions: Assumptions) -> None:
         super().__init__(past)
-        self.file, self.assumed = file, {"pass_seconds", "mark_minutes"}
+        self.file, self.assumed = file, {"pass_seconds", "mark_move"}
         self.places = {name: place for place, name in enumerate(file.names)}
         self.venue = np.array([VENUES.index(venue_of(name)) for name in file.names])
         self.event = np.unique(file.events, return_inverse=True)[1]
@@ -65,6 +65,11 @@ class Board(PastVenues):
         np.maximum.at(lasts, block.market[start:end], np.arange(start, end))
         seen = np.flatnonzero(lasts >= 0)
         self._latest[seen] = np.stack([block.columns[name][lasts[seen]] for name in _FIELDS], axis=1)
+
+    def bids(self, sides: Rows) -> Column:
+        """The latest, or 0. A market's YES is at twice its place, and its NO is the next."""
+        price = self._latest[sides >> 1, sides & 1]
+        return np.fmax(np.where(sides & 1, 1 - price, price), 0)
 
     def pays_at(self, market: str) -> float:
         """When to look for its result; infinite if there is none."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.backtest.assumptions import Assumptions
 from oddsmith.backtest.board import Block, Board
+from oddsmith.backtest.drift import Drift
 from oddsmith.backtest.submissions import Submissions
 from oddsmith.backtest.waking import MONITOR_SECONDS, Pass, Waking
 from oddsmith.engine.funds import open_funds
@@ -22,12 +23,13 @@ _RUN_SECONDS = 6 * 3600  # between the runs that sample markets for the favourit
 class FileReplay:
     def __init__(self, board: Board, steps: Steps, submissions: Submissions, assumptions: Assumptions) -> None:
         self._board, self._past, self._steps, self._submissions = board, board.past, steps, submissions
-        self._funds, self._mark_seconds = open_funds(board.past), 60 * assumptions.mark_minutes
+        self._funds = open_funds(board.past)
+        self._drift = Drift(board, self._funds, assumptions.mark_move)
         self._waking = Waking(board, self._funds, steps.functions)
         self._paying: list[float] = []  # a heap of the times at which followed markets settle
         self._followed = defaultdict[int, set[str]](set)  # by event
         self._awaited = np.zeros(len(board.places), dtype=np.bool_)  # a forecast waits for its quote
-        self._shown, self._sampled_at = 0, -math.inf
+        self._shown, self._run_at, self._weighed_at = 0, -math.inf, -math.inf
 
     async def replay(self, tell: Callable[[], None]) -> None:
         for block in self._board.blocks():
@@ -49,17 +51,17 @@ class FileReplay:
             admitted = self._submissions.admit(datetime.fromtimestamp(at, UTC))
             self._awaited[[board.places[market] for market in admitted if market in board.places]] = True
         met = quoted[self._awaited[quoted]].tolist() if self._submissions.waiting else []
-        sampling = bool(self._waking.code) and at - self._sampled_at >= _RUN_SECONDS
+        running, settling = at - self._run_at >= _RUN_SECONDS, self._paying and self._paying[0] <= at
+        sampling, weighing = running and bool(self._waking.code), at - self._weighed_at >= MONITOR_SECONDS
         acting = now.leads or now.live or met or sampling
-        settling = self._paying and self._paying[0] <= at
-        if not (acting or settling or at - board.marked_at >= self._mark_seconds):
+        if not (acting or settling or running or (weighing and self._drift.is_holding)):
             return
         self._show(block, now.end)
-        if not acting or settling or at - board.marked_at >= min(MONITOR_SECONDS, self._mark_seconds):
+        self._run_at, self._weighed_at = at if running else self._run_at, at if weighing else self._weighed_at
+        if running or settling or (weighing and self._drift.is_large()):
             await self._watch(at)
         if acting:
             self._past.clock.reach(datetime.fromtimestamp(at, UTC))
-            self._sampled_at = at if sampling else self._sampled_at
             await self._act(quoted.tolist() if sampling else sorted(set(now.leads)), now.live, met, sampling=sampling)
 
     async def _act(self, listed: list[int], live: list[int], met: list[int], *, sampling: bool) -> None:
@@ -78,6 +80,7 @@ class FileReplay:
         await self._steps.trade(funds, catalogs, {market for market in markets if board.is_fresh(market)})
         self._follow(touched)
         self._waking.rearm(markets)
+        self._drift.hold(markets)
 
     def _follow(self, places: set[int]) -> None:
         for place in places:
@@ -95,6 +98,7 @@ class FileReplay:
         self._past.clock.reach(datetime.fromtimestamp(at, UTC))
         if at > self._board.marked_at and self._past.views.unsorted(MARKETS):
             await self._steps.watch(self._funds)
+            self._drift.restart()
         self._board.marked_at = at
         if self._paying and self._paying[0] <= at:
             while self._paying and self._paying[0] <= at:

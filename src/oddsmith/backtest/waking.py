@@ -114,13 +114,13 @@ class Waking:
             self._gammas = [refit(self._past, venue) for venue in VENUES]
 
     def rearm(self, markets: Sequence[str]) -> None:
-        """After the engine has looked at these markets."""
+        """After the engine has looked at these markets, which are all that it follows of their events."""
         views, now = self._past.views, self._past.clock.now()
         records = views.some(MARKETS, markets)
         for playbook in self.code:
             quiet = self._quiet[playbook.name]
-            quiet.fill(0)
-            for event, until in revisits(playbook, self._funds, views.unsorted(MARKETS).values()).items():
+            quiet[[self._events[each.followed.event] for each in records.values()]] = 0
+            for event, until in revisits(playbook, self._funds, records.values()).items():
                 quiet[self._events[event]] = until.timestamp()
         for market, record in records.items():
             alarm, place = _Alarm(), self._board.places[market]

@@ -78,6 +78,8 @@ def find_twins(catalogs: Sequence[Catalog], outlines: Iterable[Outline]) -> dict
     found: dict[str, Listing] = {}
     for catalog in catalogs:
         foreign = [outline for outline in outlines if venue_of(outline.market) != catalog.venue]
+        if not foreign:
+            continue
         similar = {title: _similar_events(catalog, title) for title in {each.event_title for each in foreign}}
         by_event = defaultdict(list)
         for listing in catalog.of_events({event for some in similar.values() for event in some}):

@@ -16,9 +16,10 @@ from oddsmith.decide.caps import KELLY, Caps
 from oddsmith.decide.funding import Bet, Funding, Sizes
 from oddsmith.decide.outcomes import Outcomes
 from oddsmith.decide.situation import Prospect, Situation
-from oddsmith.decide.stakes import neutral_chances, stakes_of
+from oddsmith.decide.stakes import neutral_chances, stakes_apart, stakes_in
 from oddsmith.decide.wishes import Wish, belief_to_buy, wish_for
-from oddsmith.domain.money import ONE, dollars, total
+from oddsmith.domain.books import walk
+from oddsmith.domain.money import ONE, ZERO, dollars, total
 from oddsmith.domain.orders import Purpose, Target
 from oddsmith.domain.refusals import Reason, Refusal
 
@@ -43,14 +44,18 @@ class _Sizing:
         self._caps = _caps(situation, prospects, equity)
         self._beliefs = {each.market.id: belief_to_buy(each, situation, self._caps) for each in prospects}
         believed = {market: each for market, each in self._beliefs.items() if isinstance(each, Belief)}
-        self._stakes = stakes_of(situation, {self._group(market) for market in believed if self._is_ours(market)})
-        chances = {market: each.side.of(each.probability) for market, each in believed.items()}
-        self._outcomes = Outcomes(situation, chances, neutral_chances(self._stakes, situation))
+        self._forecast = {self._group(market) for market in believed if self._is_ours(market)}
+        self._chances = {market: each.side.of(each.probability) for market, each in believed.items()}
+        # Stakes in other risk groups matter only as sums, unless the optimiser is needed.
+        near = set(map(self._group, situation.prospects))
+        self._stakes = stakes_in(situation, near, self._forecast)
+        self._risked_apart, self._paid_apart = stakes_apart(situation, near)
+        self._outcomes = Outcomes(situation, self._chances, neutral_chances(self._stakes, situation))
         self._at_risk = defaultdict[str, Decimal](Decimal)
         for stake in self._stakes:
             self._at_risk[stake.group] += stake.at_risk
         self._caps.set(KELLY, self._bankroll)
-        self._caps.take({KELLY: ONE}, total(self._at_risk.values()))
+        self._caps.take({KELLY: ONE}, total(self._at_risk.values()) + self._risked_apart)
 
     def results(self) -> list[Target | Refusal]:
         tried = [self._wish(market, belief) for market, belief in self._beliefs.items()]
@@ -83,23 +88,44 @@ class _Sizing:
         return Bet(wish, draw, most if declared else min(most, wish.alone))
 
     def _sized(self, queue: Sequence[Bet], declared: set[str]) -> list[Target | Refusal]:
-        if len({each.market for each in queue} | {each.market for each in self._stakes}) == 1 or not queue:
+        alone = not self._paid_apart and len({each.market for each in (*queue, *self._stakes)}) == 1
+        if alone or not queue:
             wanted = self._worthwhile(queue, {bet.market: min(bet.most, bet.wish.alone) for bet in queue})
             return [self._result(bet, Funding(queue, self._caps).fund(wanted)) for bet in queue]
+        if funding := self._in_full(queue):
+            return [self._result(bet, funding) for bet in queue]
         from oddsmith.decide.growth import UnsolvedError  # scipy takes half a second to import
         from oddsmith.decide.joint import Joint
 
-        payoff = self._outcomes.payoff
+        situation = self._situation
+        stakes = stakes_in(situation, {each.risk_group for each in situation.families.values()}, self._forecast)
+        payoff = Outcomes(situation, self._chances, neutral_chances(stakes, situation)).payoff
         payoffs = [payoff(bet.market, bet.wish.belief.side, bet.market in declared) for bet in queue]
-        held = [
-            (payoff(each.market, each.side, each.market in declared), float(each.contracts)) for each in self._stakes
-        ]
+        held = [(payoff(each.market, each.side, each.market in declared), float(each.contracts)) for each in stakes]
         joint = Joint(queue, payoffs, held, self._caps)
         try:
             funding = self._funded(queue, joint)
         except UnsolvedError as error:
             return [Refusal(bet.market, Reason.JOINT_STAKE, f"{error}, so nothing is bought") for bet in queue]
         return [self._result(bet, funding) for bet in queue]
+
+    def _in_full(self, queue: Sequence[Bet]) -> Funding | None:
+        """All that every bet may have, where that is surely the optimum and every cap can pay for it.
+
+        Wealth lies between `least` and `most` however the markets come out. So a bet's last contract adds growth if
+        p (1 - cost) / most > (1 - p) cost / least.
+        """
+        least = (self._caps.left(KELLY) or ZERO) - total(bet.wish.budget(bet.most) for bet in queue)
+        paid = self._paid_apart + total(each.contracts for each in self._stakes) + sum(bet.most for bet in queue)
+        for bet in queue:
+            if bet.most < bet.wish.fewest:
+                return None
+            price, chance = walk(bet.wish.asks, Decimal(bet.most))[-1].price, bet.wish.belief.probability
+            cost = price + bet.wish.terms.fees.per_contract(price)
+            if least <= 0 or chance * (ONE - cost) * least <= (ONE - chance) * cost * (least + paid):
+                return None
+        funding = Funding(queue, self._caps).fund(self._worthwhile(queue, {bet.market: bet.most for bet in queue}))
+        return None if funding.short else funding
 
     def _funded(self, queue: Sequence[Bet], joint: "Joint") -> Funding:
         """Of a short cap, the fastest return decides each settlement day's ration, and the optimiser spends it."""

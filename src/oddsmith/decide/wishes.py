@@ -63,6 +63,8 @@ class Wish:
         if too_many(self.fewest):
             return 0
         most = int(min(depth(self.asks), self.bankroll / self.asks[0].price))
+        if most > self.fewest and not too_many(most):  # as is usual on a thin book
+            return most
         return bisect_left(range(most + 1), True, lo=self.fewest + 1, key=too_many) - 1
 
     def too_small(self) -> Refusal:

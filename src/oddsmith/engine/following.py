@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from oddsmith.catalog.twins import Outline, find_twins, likeness
+from oddsmith.domain.markets import venue_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Followed
 from oddsmith.ledger.store import Writing
@@ -17,7 +18,12 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
     Twins are looked for in the stored catalogs, and among the outlines and `peers` themselves.
     """
     twins = find_twins(runtime.catalogs.stored(), outlines)
-    others = [*outlines, *(_outline(peer.followed) for peer in peers)]
+    venues = {f"{venue_of(each.market)}:" for each in outlines}
+    if len(venues) > 1:
+        others = [*outlines, *(_outline(peer.followed) for peer in peers)]
+    else:  # a twin is on another venue
+        own = tuple(venues)
+        others = [_outline(peer.followed) for peer in peers if not peer.followed.market.startswith(own)]
     for outline in outlines:
         settles_at = datetime.fromtimestamp(outline.settles_at, UTC) if outline.settles_at else None
         links = {other.event for other in others if likeness(outline, other)}

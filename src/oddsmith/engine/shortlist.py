@@ -36,10 +36,16 @@ class Shortlist:
             records[market].followed.event
             for some in positions
             for market, held in some.items()
-            if market in records and playbook.name in held.playbooks and not held.to_settlement
+            if not held.to_settlement and market in records and playbook.name in held.playbooks
         }
-        self._seen = {each.followed.event for each in records.values() if playbook.version in each.forecast_by}
-        self._recent = {event for event, at in revisits(playbook, funds, records.values()).items() if at > now}
+        listed = [
+            each
+            for catalog in self._catalogs.values()
+            for each in records.values()
+            if each.followed.event in catalog.events
+        ]
+        self._seen = {each.followed.event for each in listed if playbook.version in each.forecast_by}
+        self._recent = {event for event, at in revisits(playbook, funds, listed).items() if at > now}
         self._full = tally.events - tally.settled_events >= self.universe.open_events
         self.wanted = places(runtime, playbook, self.universe.events)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -26,6 +26,10 @@ class MemoryViews(Records):
     def find(self, view: View[T], key: str) -> T | None:
         return self._all[view].get(key)
 
+    def some(self, view: View[T], keys: Iterable[str]) -> dict[str, T]:
+        records = self._all[view]
+        return {key: records[key] for key in keys if key in records}
+
     def put(self, view: View[T], key: str, record: T) -> None:
         self._all[view][key] = record
         if view.is_live(record):
@@ -34,7 +38,7 @@ class MemoryViews(Records):
             self._live[view].pop(key, None)
 
     def live(self, view: View[T]) -> dict[str, T]:
-        return dict(sorted(self._live[view].items()))
+        return self.some(view, sorted(self._live[view]))
 
     def unsorted(self, view: View[T]) -> Mapping[str, T]:
         """The live records themselves, not a copy."""
