@@ -1,6 +1,6 @@
 """What a backtest takes for granted where its record is silent, and the markets and books that follow from that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from oddsmith.decide.rules import Rules
-from oddsmith.domain.books import Book, Level
+from oddsmith.domain.books import Book, Level, Side, depth, notional, walk
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.markets import Band, Grid, Market, State, Status, Terms, venue_of
 from oddsmith.domain.money import CENT, MICRO, ONE, ZERO
@@ -74,15 +74,24 @@ class Quote(NamedTuple):
     ask_size: float
 
 
-def book_of(quote: Quote, held: tuple[Decimal, Decimal], seen_at: datetime) -> Book:
-    """A quote says nothing of deeper bids, and a holding larger than its size would be valued at zero.
+class QuotedBook(Book, frozen=True):
+    """A quote says nothing of deeper bids. None can be traded with, but a holding is not worthless for want of them."""
 
-    So whatever is `held` of YES and of NO, or could be bought now, is also bid for at a much worse price.
-    """
-    bid, ask = _price(quote.yes_bid), _price(quote.yes_ask)
-    bid_size, ask_size = exact(quote.bid_size), exact(quote.ask_size)
-    yes, no = _bids(bid, bid_size, held[0] + ask_size), _bids(ask and ONE - ask, ask_size, held[1] + bid_size)
-    return Book(yes, no, seen_at)
+    quoted: Book | None = None  # before anything was taken
+
+    def value(self, side: Side, contracts: Decimal) -> Decimal:
+        taken, best = walk(self.bids(side), contracts), (self.quoted or self).bids(side)
+        rest = contracts - depth(taken)
+        return notional(taken) + (rest * max(best[0].price - _BEYOND, best[0].price / 2) if best and rest else ZERO)
+
+    def without(self, taken: Mapping[Side, Iterable[Level]]) -> Book:
+        left = super().without(taken)
+        return self if left is self else QuotedBook(left.yes_bids, left.no_bids, self.seen_at, self.quoted or self)
+
+
+def book_of(quote: Quote, seen_at: datetime) -> Book:
+    yes, no = _bids(quote.yes_bid, quote.bid_size, Side.YES), _bids(quote.yes_ask, quote.ask_size, Side.NO)
+    return QuotedBook(yes, no, seen_at)
 
 
 def market_of(listing: Listing, event: EventListing) -> Market:
@@ -118,11 +127,9 @@ def _price(value: float | None) -> Decimal | None:
 
 
 @lru_cache(maxsize=2**14)
-def _bids(price: Decimal | None, contracts: Decimal, in_all: Decimal) -> tuple[Level, ...]:
-    if not (price and contracts):
-        return ()
-    beyond = (Level(max(price - _BEYOND, price / 2), in_all - contracts),) if in_all > contracts else ()
-    return (Level(price, contracts), *beyond)
+def _bids(yes_price: float | None, size: float, side: Side) -> tuple[Level, ...]:
+    price, contracts = _price(yes_price), exact(size)
+    return (Level(side.of(price), contracts),) if price and contracts else ()
 
 
 @lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,16 @@ class Block:
     market: Codes
     at: Column  # of the row's pass
     columns: dict[str, Column]
+
+    @cached_property
+    def edges(self) -> list[int]:
+        return edges_of(self.at)
+
+
+def edges_of(*keys: NDArray[np.generic]) -> list[int]:
+    """Where each run of equal keys starts, and where the last one ends."""
+    changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    return [0, *(np.flatnonzero(changes) + 1).tolist(), len(keys[0])] if len(keys[0]) else [0]
 
 
 class Board(PastVenues):
@@ -93,11 +104,7 @@ class Board(PastVenues):
             return states
         if sight == "books":  # for marks, a quote is fresh if it came since the last ones
             rows = zip(markets, self._latest[places, :5].tolist(), strict=True)
-            return {
-                market: book_of(Quote(*row[:4]), self.held(market), now)
-                for market, row in rows
-                if row[4] > self.marked_at
-            }
+            return {market: book_of(Quote(*row[:4]), now) for market, row in rows if row[4] > self.marked_at}
         if sight == "snapshots":
             return {market: each for market in markets if (each := self.fresh(market))}
         return {}
@@ -110,7 +117,7 @@ class Board(PastVenues):
         row = self._latest[place := self.places[market]].tolist()
         if not self.is_fresh(market) or (since and row[4] < since.timestamp()):
             return None
-        book = book_of(Quote(*row[:4]), self.held(market), datetime.fromtimestamp(row[4], UTC))
+        book = book_of(Quote(*row[:4]), datetime.fromtimestamp(row[4], UTC))
         return Snapshot(market_of(*self._listed(place)), book)
 
     def _listed(self, place: int) -> tuple[Listing, EventListing]:

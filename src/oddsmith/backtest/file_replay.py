@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class FileReplay:
         self._funds = open_funds(board.past)
         self._drift = Drift(board, self._funds, assumptions.mark_move)
         self._waking = Waking(board, self._funds, steps.functions)
-        self._paying: list[float] = []  # a heap of the times at which followed markets settle
+        self._paying = [(math.inf, -1)]  # a heap: when a followed market settles, and its event
         self._followed = defaultdict[int, set[str]](set)  # by event
         self._awaited = np.zeros(len(board.places), dtype=np.bool_)  # a forecast waits for its quote
         self._shown, self._run_at, self._weighed_at = 0, -math.inf, -math.inf
@@ -34,16 +35,18 @@ class FileReplay:
     async def replay(self, tell: Callable[[], None]) -> None:
         for block in self._board.blocks():
             self._shown, passes = 0, self._waking.passes(block)
-            for at, start in _starts(block):
-                # Before the playbooks look, since the curve that they are given learns from settlements.
-                if self._paying and self._paying[0] < at:
-                    self._show(block, start)
-                    await self._settle(before=at)
+            for start, end in pairwise(block.edges):
+                at = float(block.at[start])
+                # Settlements come before the playbooks look, since the curve that they are given learns from them.
+                while (due := self._paying[0][0]) <= at:
+                    self._show(block, end if due == at else start)
+                    await self._watch(due)
                 await self._pass(block, next(passes))
             self._show(block, len(block.at))
             tell()
         await self._watch(float(block.at[-1]))
-        await self._settle(before=math.inf)
+        while (due := self._paying[0][0]) < math.inf:
+            await self._watch(due)
 
     async def _pass(self, block: Block, now: Pass) -> None:
         board, at, quoted = self._board, now.at, block.market[now.start : now.end]
@@ -51,14 +54,14 @@ class FileReplay:
             admitted = self._submissions.admit(datetime.fromtimestamp(at, UTC))
             self._awaited[[board.places[market] for market in admitted if market in board.places]] = True
         met = quoted[self._awaited[quoted]].tolist() if self._submissions.waiting else []
-        running, settling = at - self._run_at >= _RUN_SECONDS, self._paying and self._paying[0] <= at
+        running = at - self._run_at >= _RUN_SECONDS
         sampling, weighing = running and bool(self._waking.code), at - self._weighed_at >= MONITOR_SECONDS
         acting = now.leads or now.live or met or sampling
-        if not (acting or settling or running or (weighing and self._drift.is_holding)):
+        if not (acting or running or (weighing and self._drift.is_holding)):
             return
         self._show(block, now.end)
         self._run_at, self._weighed_at = at if running else self._run_at, at if weighing else self._weighed_at
-        if running or settling or (weighing and self._drift.is_large()):
+        if running or (weighing and self._drift.is_large()):
             await self._watch(at)
         if acting:
             self._past.clock.reach(datetime.fromtimestamp(at, UTC))
@@ -79,38 +82,29 @@ class FileReplay:
         markets = sorted(market for event in events for market in self._followed[event])
         await self._steps.trade(funds, catalogs, {market for market in markets if board.is_fresh(market)})
         self._follow(touched)
+        self._waking.requiet(markets)
         self._waking.rearm(markets)
         self._drift.hold(markets)
 
     def _follow(self, places: set[int]) -> None:
         for place in places:
-            market, followed = self._board.file.names[place], self._followed[int(self._board.event[place])]
-            if market not in followed and self._past.views.some(MARKETS, [market]):
-                followed.add(market)
+            market, event = self._board.file.names[place], int(self._board.event[place])
+            if market not in self._followed[event] and market in self._past.views.unsorted(MARKETS):
+                self._followed[event].add(market)
                 if (pays_at := self._board.pays_at(market)) < math.inf:
-                    heapq.heappush(self._paying, math.ceil(pays_at / MONITOR_SECONDS) * MONITOR_SECONDS)
-
-    async def _settle(self, before: float) -> None:
-        while self._paying and self._paying[0] < before:
-            await self._watch(self._paying[0])
+                    heapq.heappush(self._paying, (math.ceil(pays_at / MONITOR_SECONDS) * MONITOR_SECONDS, event))
 
     async def _watch(self, at: float) -> None:
         self._past.clock.reach(datetime.fromtimestamp(at, UTC))
         if at > self._board.marked_at and self._past.views.unsorted(MARKETS):
             await self._steps.watch(self._funds)
             self._drift.restart()
-        self._board.marked_at = at
-        if self._paying and self._paying[0] <= at:
-            while self._paying and self._paying[0] <= at:
-                heapq.heappop(self._paying)
             self._waking.refit()
+        self._board.marked_at = at
+        while self._paying[0][0] <= at:
+            self._waking.requiet(self._followed[heapq.heappop(self._paying)[1]])
 
     def _show(self, block: Block, end: int) -> None:
         if end > self._shown:
             self._board.show(block, self._shown, end)
             self._shown = end
-
-
-def _starts(block: Block) -> list[tuple[float, int]]:
-    starts = np.flatnonzero(np.diff(block.at, prepend=-np.inf))
-    return list(zip(block.at[starts].tolist(), starts.tolist(), strict=True))

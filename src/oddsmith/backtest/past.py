@@ -5,18 +5,15 @@ from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from typing import Any, cast
 
 from oddsmith.catalog.store import Catalog, Catalogs, MemoryCatalog
 from oddsmith.clock import Clock
-from oddsmith.domain.books import Book, Print, Side
+from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, State
-from oddsmith.domain.money import ZERO
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.memory import MemoryLedger, MemoryWriting
-from oddsmith.ledger.views import FUNDS
 from oddsmith.venues.hub import Sight, Snapshot, Venues
 from oddsmith.venues.protocol import VENUES, VenueReader
 
@@ -128,14 +125,6 @@ class PastVenues(Venues, ABC):
             market: found if isinstance(found, Refusal) else [each for each in found if each.at >= since[market]]
             for market, found in self._read("prints", since).items()
         }
-
-    def held(self, market: str) -> tuple[Decimal, Decimal]:
-        """The most YES and NO that any one fund holds."""
-        yes = no = ZERO
-        for fund in self.past.views.unsorted(FUNDS).values():
-            if held := fund.portfolio.positions.get(market):
-                yes, no = (max(yes, held.contracts), no) if held.side is Side.YES else (yes, max(no, held.contracts))
-        return yes, no
 
     def _read(self, sight: Sight, markets: Iterable[str]) -> dict[str, Any]:
         asked = list(dict.fromkeys(markets))

@@ -64,7 +64,8 @@ class TapeVenues(PastVenues):
 
     def answer(self, sight: Sight, markets: list[str]) -> Mapping[str, Any]:
         if frame := self._wait_for(sight, set(markets)):
-            return {**frame.value.found, **frame.value.refused}
+            # A socket's frame may hold only some of the trades.
+            return {**(self._known[sight] if sight == "prints" else frame.value.found), **frame.value.refused}
         if sight == "states":
             return {market: self._known["states"].get(market, OPEN) for market in markets}
         if sight in ("markets", "prints"):
@@ -149,9 +150,10 @@ class TapeVenues(PastVenues):
                 self._known["books"][market] = value
                 self.quotes += 1
             case _:
-                both = {each.id: each for each in (*self._known["prints"].get(market, ()), *value)}.values()
-                kept = (each for each in both if at - each.at < _PRINTS_KEPT)
-                self._known["prints"][market] = sorted(kept, key=lambda each: each.at)
+                new = {each.id for each in value}
+                earlier = self._known["prints"].get(market, ())
+                kept = [each for each in earlier if each.id not in new and at - each.at < _PRINTS_KEPT]
+                self._known["prints"][market] = sorted([*kept, *value], key=lambda each: each.at)
 
     def _book(self, market: str) -> Book | None:
         """For marks: the newest quote, which counts as fresh if it came since the last marks."""
@@ -167,7 +169,7 @@ class TapeVenues(PastVenues):
         self.assumed |= {"listed", *["depth"] * (None in sizes)}
         bid_size, ask_size = (self._assumptions.depth if size is None else size for size in sizes)
         quote = Quote(listing.yes_bid, listing.yes_ask, bid_size, ask_size)
-        return book_of(quote, self.held(listing.market), self.past.clock.now())
+        return book_of(quote, self.past.clock.now())
 
 
 def _narrowed(fund: Fund, venue: str | None) -> Fund:

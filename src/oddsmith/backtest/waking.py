@@ -3,7 +3,7 @@
 A playbook's function is given one pass at a time, as copies, so no later quote is within its reach.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsmith.backtest.board import Block, Board
+from oddsmith.backtest.board import Block, Board, edges_of
 from oddsmith.config.playbooks import Playbook
 from oddsmith.decide.favourites import Column, Quotes
 from oddsmith.decide.rules import Limits
@@ -96,9 +96,9 @@ class Waking:
         net, days = 1 - no, (columns["settles_at"] - block.at) / 86400
         rows = self._scanned(bid, ask, 24 * days)
         listed, shown = block.market[rows], [each[rows] for each in (bid, ask, days, columns["volume"], yes, net)]
-        edges = _edges(block.at)
+        edges = block.edges
         venue = self._board.venue[listed]
-        runs, cuts = _edges(block.at[rows], venue) if self.code else [], np.searchsorted(rows, edges).tolist()
+        runs, cuts = edges_of(block.at[rows], venue) if self.code else [], np.searchsorted(rows, edges).tolist()
         firsts = np.searchsorted(runs, cuts).tolist()
         for (start, end), (first, last) in zip(pairwise(edges), pairwise(firsts), strict=True):
             at, market, here = float(block.at[start]), block.market[start:end], slice(start, end)
@@ -113,16 +113,19 @@ class Waking:
         if self.code:
             self._gammas = [refit(self._past, venue) for venue in VENUES]
 
-    def rearm(self, markets: Sequence[str]) -> None:
-        """After the engine has looked at these markets, which are all that it follows of their events."""
-        views, now = self._past.views, self._past.clock.now()
-        records = views.some(MARKETS, markets)
+    def requiet(self, markets: Iterable[str]) -> None:
+        """`markets` are all that the engine follows of some events."""
+        records = self._past.views.some(MARKETS, markets).values()
         for playbook in self.code:
             quiet = self._quiet[playbook.name]
-            quiet[[self._events[each.followed.event] for each in records.values()]] = 0
-            for event, until in revisits(playbook, self._funds, records.values()).items():
+            quiet[[self._events[each.followed.event] for each in records]] = 0
+            for event, until in revisits(playbook, self._funds, records).items():
                 quiet[self._events[event]] = until.timestamp()
-        for market, record in records.items():
+
+    def rearm(self, markets: Iterable[str]) -> None:
+        """After the engine has looked at these markets."""
+        views, now = self._past.views, self._past.clock.now()
+        for market, record in views.some(MARKETS, markets).items():
             alarm, place = _Alarm(), self._board.places[market]
             for fund in self._funds:
                 held = views.get(FUNDS, fund.id).portfolio.positions.get(market)
@@ -185,9 +188,3 @@ class Waking:
         paying = events[np.bincount(which, net[legs], len(events)) > 1 - _NEARLY]
         found: list[int] = market[np.isin(self._board.event[market], paying)].tolist() if len(paying) else []
         return found
-
-
-def _edges(*keys: NDArray[np.generic]) -> list[int]:
-    """Where each run of equal keys starts, and where the last one ends."""
-    changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
-    return [0, *(np.flatnonzero(changes) + 1).tolist(), len(keys[0])] if len(keys[0]) else [0]
