@@ -1,6 +1,6 @@
 """One strategy on the same quotes, here and in NautilusTrader, which is installed into a folder of its own.
 
-200 markets are each quoted once a minute. Each dips to an ask of 0.30 once, at a random minute, and the strategy buys
+200 markets are each quoted once a minute. Some dip to an ask of 0.30 once, at a random minute, and the strategy buys
 the 10 contracts on offer and holds them.
 """
 
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -92,7 +93,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quotes", type=int, nargs="+", default=[200_000, 2_000_000])
     parser.add_argument("--markets", type=int, default=200)
-    parser.add_argument("--orders", type=int, default=200)
+    parser.add_argument("--orders", type=int, nargs="+", default=[20, 200])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--peer", help="a Python that has nautilus_trader")
@@ -104,21 +105,23 @@ def main():
         "NautilusTrader": [peer_python(options.peer), Path(__file__).with_name("backtest_peer.py")],
         "Oddsmith": [sys.executable, "-m", "benchmarks.backtest", "--ours"],
     }
-    print(f"Median of {options.rounds} interleaved rounds; {options.orders} fills, the same on both sides")
-    print(f"{'':16}{'quotes':>10}{'replay CPU s':>14}{'quotes a second':>17}{'process CPU s':>15}{'peak MiB':>10}")
-    for count in options.quotes:
+    print(f"Median of {options.rounds} interleaved rounds. The fills are the same on both sides")
+    print(
+        f"{'':16}{'quotes':>10}{'fills':>7}{'replay CPU s':>14}{'quotes a second':>17}{'process CPU s':>15}{'peak MiB':>10}"
+    )
+    for count, orders in product(options.quotes, options.orders):
         with tempfile.TemporaryDirectory() as folder:
-            write_quotes(path := Path(folder, "quotes.csv"), count, options.markets, options.orders, options.seed)
+            write_quotes(path := Path(folder, "quotes.csv"), count, options.markets, orders, options.seed)
             rounds = [{name: measure([*each, path]) for name, each in commands.items()} for _ in range(options.rounds)]
         fills = [json.loads(usage.output)["fills"] for each in rounds for usage in each.values()]
-        assert len(fills[0]) == options.orders
+        assert len(fills[0]) == orders
         assert all(each == fills[0] for each in fills)
         figures = []
         for name in commands:
             seconds = median(json.loads(each[name].output)["seconds"] for each in rounds)
             cpu, mib = (median(getattr(each[name], column) for each in rounds) for column in ("cpu", "mib"))
             figures.append((seconds, cpu, mib))
-            print(f"{name:16}{count:10,}{seconds:14.2f}{count / seconds:17,.0f}{cpu:15.1f}{mib:10.0f}")
+            print(f"{name:16}{count:10,}{orders:7}{seconds:14.2f}{count / seconds:17,.0f}{cpu:15.1f}{mib:10.0f}")
         rate, whole, memory = (theirs / mine for theirs, mine in zip(*figures, strict=True))
         print(f"{rate:.1f} times the rate ({whole:.1f} as whole processes) in {1 / memory:.2f} of the memory")
     print("The targets are 10 times and 0.50.")

@@ -30,7 +30,11 @@ class Block:
 
     market: Codes
     at: Column  # of the row's pass
-    columns: dict[str, Column]
+    table: Column  # a row for each of the fields
+
+    def column(self, field: str) -> Column:
+        found: Column = self.table[_FIELDS.index(field)]
+        return found
 
     @cached_property
     def edges(self) -> list[int]:
@@ -57,6 +61,7 @@ class Board(PastVenues):
         self._assumptions = assumptions
         self._rates = np.array([assumptions.rate_at(venue) for venue in VENUES])[self.venue]
         self._latest = np.full((len(file.names), len(_FIELDS)), np.nan)
+        self._lasts = np.zeros(len(file.names), dtype=np.intp)  # scratch
         self._pays_at = self._paying_times()
 
     def blocks(self) -> Iterator[Block]:
@@ -72,10 +77,11 @@ class Board(PastVenues):
 
     def show(self, block: Block, start: int, end: int) -> None:
         """These rows are now in the past."""
-        lasts = np.full(len(self.places), -1)
-        np.maximum.at(lasts, block.market[start:end], np.arange(start, end))
-        seen = np.flatnonzero(lasts >= 0)
-        self._latest[seen] = np.stack([block.columns[name][lasts[seen]] for name in _FIELDS], axis=1)
+        market, rows = block.market[start:end], np.arange(start, end)
+        self._lasts[market] = 0
+        np.maximum.at(self._lasts, market, rows)
+        rows = rows[self._lasts[market] == rows]
+        self._latest[block.market[rows]] = block.table[:, rows].T
 
     def bids(self, sides: Rows) -> Column:
         """The latest, or 0. A market's YES is at twice its place, and its NO is the next."""
@@ -171,7 +177,7 @@ class Board(PastVenues):
             "fee_rate": filled("fee_rate", "fee_rate", self._rates[market]),
             "settles_at": filled("closes_at", "horizon_days", at + 86400 * assumptions.horizon_days),
         }
-        return Block(market, at, columns)
+        return Block(market, at, np.stack([columns[name] for name in _FIELDS]))
 
     def _paying_times(self) -> Column:
         file, known = self.file, ~np.isnan(self.file.outcome)

@@ -90,12 +90,11 @@ class Waking:
 
     def passes(self, block: Block) -> Iterator[Pass]:
         """Each is worked out only when it is asked for, after what the one before it did."""
-        columns = block.columns
-        bid, ask = columns["yes_bid"], columns["yes_ask"]
-        yes, no = costs(bid, ask, columns["fee_rate"])
-        net, days = 1 - no, (columns["settles_at"] - block.at) / 86400
+        bid, ask = block.column("yes_bid"), block.column("yes_ask")
+        yes, no = costs(bid, ask, block.column("fee_rate"))
+        net, days = 1 - no, (block.column("settles_at") - block.at) / 86400
         rows = self._scanned(bid, ask, 24 * days)
-        listed, shown = block.market[rows], [each[rows] for each in (bid, ask, days, columns["volume"], yes, net)]
+        listed, shown = block.market[rows], [each[rows] for each in (bid, ask, days, block.column("volume"), yes, net)]
         edges = block.edges
         venue = self._board.venue[listed]
         runs, cuts = edges_of(block.at[rows], venue) if self.code else [], np.searchsorted(rows, edges).tolist()

@@ -40,11 +40,18 @@ class Caps:
             self._sizes[_shard(shard)], self._used[_shard(shard)] = cash, unlocked
         if portfolio.shards:
             self._sizes_by_reason[Reason.SHARD_CASH] = ZERO
+        families, apart = situation.families, defaultdict[str, Decimal](Decimal)
+        in_view = {families[market].risk_group for market in situation.prospects}
         for market, position in portfolio.positions.items():
-            self._hold(market, position.costs)
+            if families[market].risk_group in in_view:
+                self._hold(self._holding(market), position.costs)
+            else:  # nothing can be bought there, so only the sums matter
+                for version, cost in position.costs.items():
+                    apart[version] += cost
+        self._hold([(Reason.EXPOSURE_LIMIT, _FUND)], apart)
         for order in portfolio.orders.values():
             if at_risk := portfolio.at_risk(order):
-                self._hold(order.intent.market, split(at_risk, order.intent.backing.shares))
+                self._hold(self._holding(order.intent.market), split(at_risk, order.intent.backing.shares))
                 self._used[Reason.HOURLY_LIMIT, _FUND] += at_risk
 
     def with_budgets(self) -> "Caps":
@@ -129,11 +136,10 @@ class Caps:
             (Reason.EXPOSURE_LIMIT, _FUND),
         ]
 
-    def _hold(self, market: str, costs: Mapping[str, Decimal]) -> None:
+    def _hold(self, caps: list[Cap], costs: Mapping[str, Decimal]) -> None:
         for version, cost in costs.items():
-            self.take(
-                dict.fromkeys([*self._holding(market), (Reason.PLAYBOOK_BUDGET, playbook_of(version))], ONE), cost
-            )
+            for cap in (*caps, (Reason.PLAYBOOK_BUDGET, playbook_of(version))):
+                self._used[cap] += cost
 
 
 def _shard(number: int) -> Cap:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from msgspec import Struct
+
 from oddsmith.decide.rules import Limits
 from oddsmith.domain.accounts import RecentOrder
 from oddsmith.domain.books import Book
@@ -47,8 +49,7 @@ class Prospect:
     recent: tuple[RecentOrder, ...] = ()
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(Struct, frozen=True, gc=False):
     event: str
     risk_group: str
 

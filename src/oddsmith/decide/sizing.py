@@ -41,7 +41,7 @@ class _Sizing:
     def __init__(self, situation: Situation, prospects: Sequence[Prospect]) -> None:
         equity = situation.portfolio.equity
         self._situation, self._bankroll = situation, situation.limits.kelly_fraction * equity
-        self._caps = _caps(situation, prospects, equity)
+        self._caps = Caps(situation, equity).with_budgets()
         self._beliefs = {each.market.id: belief_to_buy(each, situation, self._caps) for each in prospects}
         believed = {market: each for market, each in self._beliefs.items() if isinstance(each, Belief)}
         self._forecast = {self._group(market) for market in believed if self._is_ours(market)}
@@ -178,17 +178,6 @@ class _Sizing:
     def _is_ours(self, market: str) -> bool:
         held = self._situation.portfolio.positions.get(market)
         return held is None or self._situation.sellable(held) == held.contracts
-
-
-def _caps(situation: Situation, prospects: Sequence[Prospect], equity: Decimal) -> Caps:
-    caps = Caps(situation, equity)
-    for prospect in prospects:
-        for opinion in prospect.opinions:
-            caps.set((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook), opinion.allowance.budget * equity)
-        ceilings = (opinion.forecast.estimate.ceiling for opinion in prospect.opinions)
-        if (lowest := min((each for each in ceilings if each is not None), default=None)) is not None:
-            caps.set((Reason.CEILING, prospect.market.id), lowest * equity)
-    return caps
 
 
 def _fastest_first(bet: Bet) -> tuple[Decimal, str]:

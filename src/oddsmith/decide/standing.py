@@ -18,6 +18,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
+from functools import lru_cache
 from statistics import fmean
 
 from msgspec import Struct
@@ -74,8 +75,9 @@ class EventRecord(Struct, frozen=True):
         return bool(self.scores) and all(score.settled for score in self.scores.values())
 
     def log_wealth(self) -> list[float]:
-        gains = self.gains
-        return [sum(math.log1p(t * gain) for gain in gains) / (len(gains) or 1) for t in FRACTIONS]
+        if not any(gains := self.gains):
+            return [0.0] * len(FRACTIONS)
+        return [sum([math.log1p(t * gain) for gain in gains]) / len(gains) for t in FRACTIONS]
 
 
 class Settlement(Struct, frozen=True, gc=False):
@@ -198,6 +200,7 @@ def tally_of(events: Iterable[Sequence[Settlement]]) -> Tally:
     )
 
 
+@lru_cache(maxsize=256)
 def standing_of(tally: Tally, rules: StandingRules, inherited: float = 1.0) -> Standing:
     logs = [value / tally.herding for value in tally.log_wealth]
     top = max(logs)

@@ -77,7 +77,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     @property
     def equity(self) -> Decimal:
         """Positions count at the lower of what the bids would pay and the venue's own mark."""
-        value = total(position.value for position in self.positions.values())
+        value = total([position.value for position in self.positions.values()])
         return self.cash + (value if self.venue_value is None else min(value, self.venue_value))
 
     @property

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ class Mark(Struct, frozen=True, omit_defaults=True):
     stale: str = ""  # why the bids could not be used
 
 
-class Position(Struct, frozen=True, kw_only=True):
+class Position(Struct, frozen=True, kw_only=True, dict=True):
     side: Side
     contracts: Decimal
     costs: dict[str, Decimal]  # by playbook version, fees included
@@ -38,7 +39,7 @@ class Position(Struct, frozen=True, kw_only=True):
     def cost(self) -> Decimal:
         return total(self.costs.values())
 
-    @property
+    @cached_property  # equity adds these up many times in a round
     def value(self) -> Decimal:
         return (self.contracts * self.mark.price).quantize(MICRO)
 

@@ -142,10 +142,13 @@ class Execution:
     async def pursue(
         self, targets: Sequence[Target], situation: Situation, snapshots: Mapping[str, Snapshot]
     ) -> list[Fill]:
+        if not targets:
+            return []
         self._runtime.ledger.append(*(Targeted(self._fund.id, target.market, target) for target in targets))
         intents, refusals = reconcile(targets, situation)
         self.refuse(refusals)
-        return [fill for intent in intents for fill in await self.send([intent], snapshots, situation.portfolio.equity)]
+        equity = situation.portfolio.equity
+        return [fill for intent in intents for fill in await self.send([intent], snapshots, equity)]
 
     def refuse(self, refusals: Sequence[Refusal]) -> None:
         self.refusals += refusals

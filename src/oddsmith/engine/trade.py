@@ -19,7 +19,7 @@ from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Lapsed, Refused
 from oddsmith.ledger.store import Writing
-from oddsmith.ledger.views import MARKETS
+from oddsmith.ledger.views import GROUPS, MARKETS
 from oddsmith.venues.hub import Snapshot
 
 _MOST_RELATED = 100  # any more are taken to lose together with the rest of their risk group
@@ -72,8 +72,9 @@ async def trade(
         with runtime.ledger.write() as writing:
             held = writing.some(MARKETS, portfolio_of(writing, fund).positions).values()
             follow(runtime, writing, [Outline.of_market(each.market) for each in snapshots.values()], held)
-            _lapse_overtaken(writing, fund, execution.situation(writing, snapshots))
             situation = execution.situation(writing, snapshots)
+            if _lapse_overtaken(writing, fund, situation):
+                situation = execution.situation(writing, snapshots)
 
         sales, refusals = exits(situation)
         execution.refuse(refusals)
@@ -97,13 +98,13 @@ def _related_holdings(runtime: Runtime, fund: Fund, markets: Sequence[str], legs
     now, asked, venues = runtime.clock.now(), {*markets, *legs}, set(map(venue_of, markets))
     with runtime.ledger.read() as reading:
         portfolio = portfolio_of(reading, fund)
-        costs = {order.intent.market: order.reserved for order in portfolio.orders.values()}
-        costs |= {market: held.cost for market, held in portfolio.positions.items()}
-        others = reading.some(MARKETS, (each for each in costs if each not in asked and venue_of(each) in venues))
-        sized = reading.some(MARKETS, markets if others else ()).values()
-    groups = {record.risk_group for record in sized if fresh_forecasts(record, fund, now)}
-    related = [market for market, record in others.items() if record.risk_group in groups]
-    return sorted(related, key=lambda market: (-costs[market], market))[:_MOST_RELATED]
+        ordered = {order.intent.market: order.reserved for order in portfolio.orders.values()}
+        sized = reading.some(MARKETS, markets if ordered or portfolio.positions else ()).values()
+        groups = reading.some(GROUPS, {each.risk_group for each in sized if fresh_forecasts(each, fund, now)})
+    others = {each for group in groups.values() for each in group.markets if venue_of(each) in venues} - asked
+    costs = {market: ordered[market] for market in others & ordered.keys()}
+    costs |= {market: portfolio.positions[market].cost for market in others & portfolio.positions.keys()}
+    return sorted(costs, key=lambda market: (-costs[market], market))[:_MOST_RELATED]
 
 
 async def _buy_basket(
@@ -121,7 +122,8 @@ async def _buy_basket(
         await execution.send(outcome, legs, situation.portfolio.equity)
 
 
-def _lapse_overtaken(writing: Writing, fund: Fund, situation: Situation) -> None:
+def _lapse_overtaken(writing: Writing, fund: Fund, situation: Situation) -> bool:
+    lapsed = False
     for prospect in situation.prospects.values():
         now = prospect.book.touch
         for forecast in (opinion.forecast for opinion in prospect.opinions):
@@ -130,6 +132,8 @@ def _lapse_overtaken(writing: Writing, fund: Fund, situation: Situation) -> None
                     f"the mid moved from {plain(forecast.touch.mid)} to {plain(now.mid)}, against {forecast.playbook}"
                 )
                 _lapse(writing, fund, forecast, detail)
+                lapsed = True
+    return lapsed
 
 
 def _lapse(writing: Writing, fund: Fund, forecast: Forecast, why: str) -> None:

@@ -80,7 +80,8 @@ def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portf
         case facts.Reported():
             return portfolio.after(fact.event, at)
         case facts.Marked():
-            confirmed = dict.fromkeys(market for market in portfolio.positions if venue_of(market) in fact.venues)
+            held = portfolio.positions if fact.venues else ()
+            confirmed = dict.fromkeys(market for market in held if venue_of(market) in fact.venues)
             return portfolio.marked(confirmed | fact.marks, at)
         case facts.Claimed():
             return portfolio.release(fact.market, fact.contracts, fact.proceeds)
