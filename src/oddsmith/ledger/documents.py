@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from oddsmith.ledger.postgres import Postgres
 
-FOLDERS = ("documents", "experiments", "memory")
+FOLDERS = ("cursors", "documents", "experiments", "memory")
 
 
 class Files:

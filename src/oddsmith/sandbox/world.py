@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum, auto
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from random import Random
 from statistics import NormalDist
@@ -181,8 +181,8 @@ class Contract:
 class World:
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self._day = cache(self._events_of_day)
-        self._book = cache(self._book_at_step)
+        self._day = lru_cache(128)(self._events_of_day)
+        self._book = lru_cache(4096)(self._book_at_step)
 
     def events(self, now: datetime, venue: str | None = None) -> list[Event]:
         """The events open now."""
