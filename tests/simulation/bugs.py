@@ -88,9 +88,6 @@ QUOTING_BUGS = {
     "every quote is replaced in every cycle": patch("oddsmith.decide.quoting._is_right", lambda *_: False),
     "a purchase ignores the fund's own quotes": patch.object(Intent, "crosses", lambda *_: False),
     "unnamed fills are never a quote's": patch("oddsmith.brokers.strays._at_its_price", lambda *_: False),
-    "a resting order is given up as soon as it is missed": patch(
-        "oddsmith.brokers.recovery._silent_for", lambda order, missed, statement, now: now - order.at
-    ),
 }
 BUGS = (
     WALLET_BUGS

@@ -107,7 +107,7 @@ class QuotingHistory(History):
         if chance < 0.2 and (resting := self._resting()):
             exchange.fill_resting(hit := self.random.choice(resting), min(hit.remaining, self.random.choice((3, 5000))))
             self.seen["resting order filled during a cycle"] += 1
-        elif chance < 0.3 and order.post_only:
+        elif chance < 0.3 and order.expires_at:
             self.mids[order.market] = order.price + (-3 if order.side == "bid" else 3) * _CENT
             self._quote([order.market])
             self.seen["the book moved onto a quote as it was sent"] += 1

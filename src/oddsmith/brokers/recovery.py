@@ -168,11 +168,11 @@ def _from_its_record(
     if unlisted and found.average_yes_price is not None and found.fees is not None:
         # Its fills never appeared, and its own totals stand in for them.
         return [Fill(key, missing, intent.side.of(found.average_yes_price), found.fees), _ended(key, order, missing)]
-    if overdue or order.resting:
+    if overdue:
         return [
             Unknown(key, f"the venue says that {plain(found.filled)} filled, and its fills show {plain(order.filled)}")
         ]
-    return []
+    return [Accepted(key, found.id)] if order.resting else []  # it has left the book, and its fills are on their way
 
 
 def _from_the_account(

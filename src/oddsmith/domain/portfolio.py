@@ -1,6 +1,6 @@
 """A fund's cash and positions, and how orders, marks, settlements and transfers change them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -30,6 +30,10 @@ class OpenOrder(Struct, frozen=True):
     unknown: str = ""  # why
     breached: bool = False  # it filled beyond its size or its limit
     signed: Signed | None = None
+
+    def is_quoting(self, listed: Container[str]) -> bool:
+        """Whether it is a quote that is among the venue's open orders, as it should be, and needs no closer look."""
+        return bool(self.intent.posting and self.resting and self.venue_id and self.venue_id in listed)
 
     def is_beyond(self, fill: Fill) -> bool:
         """A signed buy is a deposit: it bounds the cost, and the count is the venue's choice."""

@@ -203,12 +203,6 @@ def bids_resting(reading: Reading, now: datetime) -> dict[str, dict[Side, list[L
     return bids
 
 
-def resting_in(reading: Reading, fund: Fund) -> dict[str, OpenOrder]:
-    """The orders that rest, or may, of the fund and of its shadow."""
-    records = reading.some(FUNDS, (fund.id, fund.shadow.id)).values()
-    return {key: each for record in records for key, each in record.portfolio.orders.items() if each.intent.rests_until}
-
-
 def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:
     return list({playbook.name: playbook for fund in funds for playbook in fund.playbooks}.values())
 

@@ -7,10 +7,10 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.domain.orders import Intent
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.executing import executing
-from oddsmith.engine.execution import Execution, fresh_forecasts
-from oddsmith.engine.funds import Fund, resting_in
+from oddsmith.engine.execution import Execution, booking, fresh_forecasts
+from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
-from oddsmith.ledger.views import MARKETS
+from oddsmith.ledger.views import FUNDS, MARKETS
 from oddsmith.venues.hub import Snapshot
 
 
@@ -35,8 +35,9 @@ async def quote(runtime: Runtime, fund: Fund, venue: str | None) -> None:
 async def pull_quotes(runtime: Runtime, fund: Fund) -> None:
     """Cancel them all, as when nothing will be left running to watch them."""
     with runtime.ledger.read() as reading:
-        if not any(order.intent.posting for order in resting_in(reading, fund).values()):
-            return
+        orders = reading.get(FUNDS, booking(fund).id).portfolio.orders
+    if not any(order.intent.posting for order in orders.values()):
+        return
     async with executing(runtime, fund) as execution:
         await execution.withdraw(execution.quotes())
         # One that was cut off on its way to the venue can be cancelled only once it has been found there.

@@ -79,7 +79,8 @@ class KalshiAccount:
     async def _orders(self, ours: Mapping[str, OpenOrder], cutoff: wire.Cutoff | None) -> list[wire.Order]:
         """Orders cannot be asked for by client id, so ours are sought among all of their markets'."""
         pages = await self._pages("/portfolio/orders", wire.Orders, {"status": "resting"})
-        for order in ours.values():
+        listed = {row.order_id for page in pages for row in page.orders or ()}
+        for order in (each for each in ours.values() if not each.is_quoting(listed)):
             ticker = {"ticker": rows.name(order.intent.market)}
             if cutoff and order.at < cutoff.orders_updated_ts:
                 pages += await self._pages("/historical/orders", wire.Orders, ticker)

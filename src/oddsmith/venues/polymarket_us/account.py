@@ -36,7 +36,8 @@ class PolymarketUsAccount:
             fills = list({trade.id: trade.to_fill() for trade in trades}.values())
         # An order whose reply was lost can only be found through its fills.
         lost = {order.intent.market for order in ours.values() if order.venue_id is None}
-        wanted = {order.venue_id for order in ours.values()} | {fill.order for fill in fills if fill.market in lost}
+        wanted = {order.venue_id for order in ours.values() if not order.is_quoting(orders)}
+        wanted |= {fill.order for fill in fills if fill.market in lost}
         for name in sorted(filter(None, wanted)):
             with suppress(ServiceError):  # without its record, the fills and the position may still prove it
                 orders[name] = (await self._api.read(f"/v1/order/{quote(name, safe='')}")).decode(wire.OneOrder).order
