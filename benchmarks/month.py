@@ -104,7 +104,7 @@ def live(home, *, days, monitor_minutes, poll_seconds, outage_days, small=False)
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=30)
-    parser.add_argument("--monitor-minutes", type=int, default=5)
+    parser.add_argument("--monitor-minutes", type=int, default=30)
     parser.add_argument("--poll-seconds", type=int, default=900)
     gc.set_threshold(100_000)  # as the command line does
     with tempfile.TemporaryDirectory() as home:

@@ -1,15 +1,10 @@
 """What `start` shows: its plan, a line for each thing that happens, and a recap."""
 
 import asyncio
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
-
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
 
 from oddsmith.cli.fund_views import show_funds, show_head
 from oddsmith.cli.options import Common
@@ -29,7 +24,7 @@ class _Trail:
     """On standard error, where a service manager keeps it."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._clock = runtime.clock
+        self._clock, self.screen = runtime.clock, Screen(stderr=True)
         self.counts = Counter[Topic]()
 
     def news(self, news: News) -> None:
@@ -41,7 +36,7 @@ class _Trail:
         self._line(self._clock.now(), text, "red")
 
     def _line(self, at: datetime, text: str, style: str) -> None:
-        Screen(stderr=True).line(f"{at:%Y-%m-%d %H:%M} {text}", style)
+        self.screen.line(f"{at:%Y-%m-%d %H:%M} {text}", style)
 
 
 def keep(common: Common, runtime: Runtime, address: tuple[str, int] | None, days: float | None, speed: float) -> None:
@@ -55,7 +50,7 @@ def keep(common: Common, runtime: Runtime, address: tuple[str, int] | None, days
             with ExitStack() as stack:
                 url = address and stack.enter_context(_dashboard(runtime, keeper, *address))
                 _show_plan(runtime, keeper, url)
-                stack.enter_context(_footer(runtime, keeper, url))
+                stack.enter_context(trail.screen.footer(lambda: _footer(runtime, keeper, url)))
                 if days:
                     asyncio.get_running_loop().call_later(days * 86_400, keeper.stopping.set)
                 await until_signalled(keeper.keep(), keeper.stopping)
@@ -113,15 +108,7 @@ def _show_plan(runtime: Runtime, keeper: Keeper, url: str | None) -> None:
     screen.line(f"{alerts}. Times are UTC. Ctrl-C stops.", "dim")
 
 
-@contextmanager
-def _footer(runtime: Runtime, keeper: Keeper, url: str | None) -> Iterator[None]:
-    """In a terminal, a line that stays below the trail."""
-
-    def footer() -> Text:
-        jobs = (f"{job.name} {'now' if job.busy else f'{job.next_at:%H:%M}'}" for job in keeper.jobs)
-        return Text("  ".join((f"{runtime.clock.now():%Y-%m-%d %H:%M} UTC", *jobs, url or "")), "reverse", no_wrap=True)
-
-    with ExitStack() as stack:
-        if sys.stderr.isatty():
-            stack.enter_context(Live(console=Console(stderr=True), get_renderable=footer, transient=True))
-        yield
+def _footer(runtime: Runtime, keeper: Keeper, url: str | None) -> str:
+    jobs = (f"{job.name} {'now' if job.busy else f'{job.next_at:%H:%M}'}" for job in keeper.jobs)
+    feeds = (f"{each.venue} by {each.source}" for each in keeper.feeds())
+    return "  ".join(filter(None, (f"{runtime.clock.now():%Y-%m-%d %H:%M} UTC", url, *jobs, *feeds)))

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from decimal import Decimal
 from typing import Any
 
@@ -32,12 +32,21 @@ def clean(text: str) -> str:
 
 class Screen:
     def __init__(self, *, stderr: bool = False) -> None:
-        terminal = (sys.stderr if stderr else sys.stdout).isatty()
-        self._console = Console(stderr=stderr, highlight=False, width=None if terminal else _PIPE_WIDTH)
+        self._terminal = (sys.stderr if stderr else sys.stdout).isatty()
+        self._console = Console(stderr=stderr, highlight=False, width=None if self._terminal else _PIPE_WIDTH)
         self.wide = self._console.width >= 110
 
     def line(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(clean(text), style), soft_wrap=True)
+
+    def footer(self, text: Callable[[], str]) -> AbstractContextManager[object]:
+        """In a terminal, a line that is kept current below whatever this screen prints."""
+        from rich.live import Live
+
+        def line() -> Text:
+            return Text(clean(text()), "reverse", no_wrap=True, overflow="ellipsis")
+
+        return Live(console=self._console, get_renderable=line, transient=True) if self._terminal else nullcontext()
 
     def heading(self, text: str) -> None:
         self.line()

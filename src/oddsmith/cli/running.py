@@ -144,6 +144,9 @@ def sandbox(
 @contextmanager
 def _alerting(runtime: "Runtime") -> Iterator[None]:
     """Send the news once the trading is over, however that ends. Nothing here changes the exit code."""
+    if not runtime.environment.alert_urls:
+        yield
+        return
     from oddsmith.cli.output import Screen
     from oddsmith.engine.jobs import describe
     from oddsmith.service.alerts import Alerts
@@ -161,7 +164,7 @@ def _alerting(runtime: "Runtime") -> Iterator[None]:
     try:
         yield
     finally:
-        guarded(alerts.deliver)
+        guarded(lambda: runtime.run(alerts.deliver()))
 
 
 def _cycle(

@@ -2,27 +2,26 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import Awaitable
-
-from oddsmith.cli.output import Screen
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 async def until_signalled(work: Awaitable[None], stopping: asyncio.Event) -> None:
     """The first signal asks the work to end. A second kills the process, which the ledger is built to survive."""
-    loop = asyncio.get_running_loop()
+    loop, numbers = asyncio.get_running_loop(), [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
 
     def stop() -> None:
         stopping.set()
-        Screen(stderr=True).line("Stopping once any order in flight has ended. A second signal does not wait.", "dim")
+        print("Stopping once any order in flight has ended. A second signal does not wait.", file=sys.stderr)
 
     def on_signal(*_: object) -> None:
-        for number in _SIGNALS:
+        for number in numbers[:2]:  # a terminal that closes may hang up twice
             signal.signal(number, signal.SIG_DFL)
         loop.call_soon_threadsafe(stop)
 
-    before = {number: signal.signal(number, on_signal) for number in _SIGNALS}
+    before = {number: signal.signal(number, on_signal) for number in numbers}
     try:
         await work
     finally:

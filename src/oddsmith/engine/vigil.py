@@ -57,6 +57,7 @@ class Vigil:
         self.monitor = Job("monitor", runtime.clock, partial(schedule.slot, schedule.monitor), on_trouble)
         self.experts = Job("experts", runtime.clock, lambda last: last + self._tick, on_trouble)
         self.accounts, self.stopping = SharedAccounts(), asyncio.Event()
+        self.streams = Streams(runtime, lambda: self.funds)
         self._locks = AsyncExitStack()
         self.funds: list[Fund] = []  # those that it monitors
         self._staffed: set[str] = set()  # funds whose experts are this process's
@@ -142,6 +143,7 @@ class Vigil:
                 raise
             except Exception as error:  # of one expert; they all begin again from the ledger, at the next tick
                 self.experts.fail(error)
+                await asyncio.sleep(self._tick.total_seconds())
         if self._wanted:
             await self._monitor(on_time=False)
         await self.monitor.at_rest()
@@ -191,10 +193,9 @@ class Vigil:
         job = Job("streams", self._runtime.clock, lambda last: last + timedelta(minutes=5), self._on_trouble)
         while await job.due():
             async with job.attempt(), task_group() as group:
-                streams = Streams(self._runtime, lambda: self.funds)
-                group.create_task(streams.run())
+                group.create_task(self.streams.run())
                 while True:
-                    self._heed(await streams.moved())
+                    self._heed(await self.streams.moved())
 
     def _heed(self, moved: set[str]) -> None:
         for fund in self.funds:

@@ -1,34 +1,35 @@
 """Sending the news. Each address has a stored cursor, which moves only once that address has taken the message."""
 
+import asyncio
+import threading
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import filelock
-import msgspec
 
-from oddsmith.atomic import replace_file
+from oddsmith.config.running import Topic
 from oddsmith.engine.runtime import Runtime
+from oddsmith.service.cursors import load, store
 from oddsmith.service.notices import TRADES, Cursor, News, cursor_now, news_since
 from oddsmith.venues.protocol import JUPITER_CREDIT
 
 if TYPE_CHECKING:
     from oddsmith.service.addresses import Address
 
+_NAME = "alerts"
 _ORIGIN = ""  # the cursor from before any address was told anything
 _MOST_TRADES = 10  # lines in a message
-_LOCK_SECONDS = 60
 _LONGEST_REST = timedelta(hours=1)
 _LATE = timedelta(minutes=15)
 
 
 class Alerts:
-    """It blocks, so call it after a cycle or from a thread."""
-
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._path = runtime, runtime.home.state / "alerts.json"
+        self._runtime, self._turn = runtime, threading.Lock()
         self._failing: dict[str, tuple[int, datetime]] = {}  # by address: failures in a row, and when to try again
 
     @cached_property
@@ -43,27 +44,31 @@ class Alerts:
     def begin(self) -> None:
         """Before a cycle, so that the first alerts ever are of that cycle, and not of all history."""
         if self._runtime.environment.alert_urls and not self._stored():
-            self._store({_ORIGIN: cursor_now(self._runtime)})
+            store(self._runtime, _NAME, {_ORIGIN: cursor_now(self._runtime)})
 
-    def deliver(self, jobs: Mapping[str, str] | None = None, *, last_chance: bool = False) -> list[str]:
-        """Returns what went wrong."""
+    async def deliver(self, jobs: Mapping[str, str] | None = None, *, last_chance: bool = False) -> list[str]:
+        """Returns what went wrong. Sending is done in a thread, so it holds up nothing."""
         addresses, problems = self.addresses
-        if not addresses:
-            return problems
-        with filelock.FileLock(self._runtime.home.state / "locks" / "alerts.lock", timeout=_LOCK_SECONDS):
-            cursors = self._stored() or {_ORIGIN: cursor_now(self._runtime)}
-            # A new address carries on from the last, so that replacing a token loses nothing.
-            latest, stored = max(cursors.values(), key=lambda each: each.seq), dict(cursors)
-            for address in addresses:
-                cursor = cursors.setdefault(address.key, latest)
-                if last_chance or not self._is_resting(address):
-                    news = news_since(self._runtime, cursor, jobs or {})
-                    if not news.notices or self._send(address, news):
-                        cursors[address.key] = news.cursor
-                if cursors != stored:
-                    self._store(stored := dict(cursors))
+        if due := [each for each in addresses if last_chance or not self._is_resting(each)]:
+            with suppress(filelock.Timeout):  # another process is sending the same news
+                async with self._runtime.lock(_NAME, wait=False):
+                    await asyncio.to_thread(self._tell, due, jobs or {})
         failing = (each.name for each in addresses if each.key in self._failing)
         return problems + [f"{name} did not take its alert, which will be sent again" for name in failing]
+
+    def _tell(self, addresses: "list[Address]", jobs: Mapping[str, str]) -> None:
+        runtime = self._runtime
+        with self._turn:  # a thread outlives the cancelled task that began it
+            stored = self._stored()
+            # A new address carries on from the others, so that replacing a token loses nothing.
+            latest = max(stored.values(), key=lambda each: each.seq) if stored else cursor_now(runtime)
+            cursors = dict.fromkeys((each.key for each in addresses), latest) | stored
+            for address in addresses:
+                news = news_since(runtime, cursors[address.key], runtime.settings.alerts, jobs)
+                if not news.notices or self._send(address, news):
+                    cursors[address.key] = news.cursor
+                if cursors != stored:
+                    store(runtime, _NAME, stored := dict(cursors))
 
     def _send(self, address: "Address", news: News) -> bool:
         now, trouble = self._runtime.clock.now(), any(each.trouble for each in news.notices)
@@ -79,17 +84,11 @@ class Alerts:
         return address.key in self._failing and self._runtime.clock.now() < self._failing[address.key][1]
 
     def _stored(self) -> dict[str, Cursor]:
-        """Nothing, if the file is gone or damaged, or is ahead of a ledger that was restored."""
-        try:
-            cursors = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Cursor])
-        except (FileNotFoundError, msgspec.MsgspecError):
-            return {}
+        """Those that are not ahead of the ledger, as they would be of one that was restored from a backup."""
+        cursors = load(self._runtime, _NAME, dict[str, Cursor])
         with self._runtime.ledger.read() as reading:
             head = reading.head().entries
         return {key: each for key, each in cursors.items() if each.seq <= head}
-
-    def _store(self, cursors: Mapping[str, Cursor]) -> None:
-        replace_file(self._path, msgspec.json.encode(cursors))
 
 
 def title(runtime: Runtime, subject: str) -> str:
@@ -106,7 +105,7 @@ def _lines(news: News, now: datetime) -> list[str]:
     return lines + [JUPITER_CREDIT] * any("jupiter:" in line for line in lines)
 
 
-def _tally(counts: Mapping[str, int] | Counter[str]) -> str:
+def _tally(counts: Counter[Topic]) -> str:
     return ", ".join(
         f"{count:,} {topic}{'s' * (count > 1)}" if topic in TRADES else topic for topic, count in counts.items()
     )

@@ -1,23 +1,21 @@
 """Everything on its schedule, in one process."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
 
 import filelock
-import msgspec
 
-from oddsmith.atomic import replace_file
 from oddsmith.config.playbooks import Playbook
-from oddsmith.config.running import OFF
+from oddsmith.config.running import OFF, AlertSettings
 from oddsmith.engine.accounts import connect
 from oddsmith.engine.assignments import take_environment
 from oddsmith.engine.cycle import BusyError, Cycled, cycle
 from oddsmith.engine.funds import distinct_playbooks, open_funds
 from oddsmith.engine.jobs import Job
 from oddsmith.engine.lanes import lane
+from oddsmith.engine.lookout import FeedStatus
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.study import Study
 from oddsmith.engine.vigil import HinderedError, Vigil, hindrance
@@ -27,9 +25,10 @@ from oddsmith.reports.cycle import leave_report
 from oddsmith.reports.health import JobState
 from oddsmith.service.alerts import Alerts
 from oddsmith.service.commands import run_command
+from oddsmith.service.cursors import load, store
 from oddsmith.service.notices import News, cursor_now, news_since
 
-_RUN = "run"
+_RUN, _TURNS = "run", "schedule"
 _OVERDUE = timedelta(minutes=15)
 _ALERT_TURN = timedelta(minutes=1)  # for what other processes write; its own cycles are told of at once
 
@@ -44,25 +43,28 @@ class Keeper:
     ) -> None:
         """Playbooks' commands run with these `variables`, or with None not at all. Raises for what could never work."""
         self._runtime, self._variables, self._on_news, self._on_trouble = runtime, variables, on_news, on_trouble
-        self._alerts, self._path = Alerts(runtime), runtime.home.state / "schedule.json"
+        self._alerts = Alerts(runtime)
         commands = [each for each in self._checked() if each.spec.command and each.spec.schedule.lower() != OFF]
         self.skipped = [each.name for each in commands if variables is None]
         self._vigil = Vigil(runtime, None, self._on_cycle, on_trouble=on_trouble)
-        self.stopping, self._turns = self._vigil.stopping, self._last_turns()
+        self.stopping, self._turns = self._vigil.stopping, load(runtime, _TURNS, dict[str, datetime])
         run = runtime.settings.schedule.run
-        self._run = None if run.lower() == OFF else self._paid_job(_RUN, run)
+        self._run = None if run.lower() == OFF else self._paid_job(_RUN, run, self._last_run())
         self._commands = [
-            (self._paid_job(f"playbook {each.name}", each.spec.schedule), each)
+            (self._paid_job(f"playbook {each.name}", each.spec.schedule, self._turns.get(each.name)), each)
             for each in commands
             if variables is not None
         ]
         self._telling = Job("alerts", runtime.clock, lambda last: last + _ALERT_TURN, on_trouble)
-        self._shown = cursor_now(runtime)
+        self._shown, self._everything = cursor_now(runtime), AlertSettings(summary=runtime.settings.alerts.summary)
 
     @property
     def jobs(self) -> list[Job]:
         paid = [*filter(None, [self._run]), *(job for job, _ in self._commands)]
         return [self._vigil.monitor, self._vigil.experts, *paid, self._telling]
+
+    def feeds(self) -> list[FeedStatus]:
+        return self._vigil.streams.status()
 
     def probe(self) -> list[JobState]:
         """May be called from any thread."""
@@ -128,8 +130,8 @@ class Keeper:
         while await job.due():
             async with job.attempt():
                 # Noted first: a process that keeps dying must not keep paying.
-                self._turns[job.name] = self._runtime.clock.now()
-                replace_file(self._path, msgspec.json.encode(self._turns))
+                self._turns[playbook.name] = self._runtime.clock.now()
+                store(self._runtime, _TURNS, self._turns)
                 await run_command(playbook, self._variables or {}, log)
             self._vigil.hasten(fund.id for fund in self._vigil.funds if fund.playbook(playbook.name))
 
@@ -140,22 +142,22 @@ class Keeper:
 
     async def _tell(self, *, last_chance: bool = False) -> None:
         async with self._telling.attempt():
-            news = news_since(self._runtime, self._shown, {})
+            news = news_since(self._runtime, self._shown, self._everything, {})
             self._shown = news.cursor
             self._on_news(news)
             jobs = {
                 job.name: "" if isinstance(job.error, HinderedError) else job.problem
                 for job in self.jobs
-                if job is not self._telling
+                if job is not self._telling and (job.error or job.last_ok)
             }
-            if problems := await asyncio.to_thread(self._alerts.deliver, jobs, last_chance=last_chance):
+            if problems := await self._alerts.deliver(jobs, last_chance=last_chance):
                 raise OddsmithError("; ".join(problems))
 
     def _on_cycle(self, done: Cycled) -> None:
         self._telling.wake()
         leave_report(self._runtime, done)
 
-    def _paid_job(self, name: str, expression: str) -> Job:
+    def _paid_job(self, name: str, expression: str, last_turn: datetime | None) -> Job:
         slot = partial(self._runtime.settings.schedule.slot, expression)
 
         def after(last: datetime) -> datetime:
@@ -164,17 +166,13 @@ class Keeper:
             nearer = following - last < last - slot(following, before=True)
             return slot(following) if nearer else following
 
-        return Job(name, self._runtime.clock, after, self._on_trouble, self._turns.get(name))
+        return Job(name, self._runtime.clock, after, self._on_trouble, last_turn)
 
-    def _last_turns(self) -> dict[str, datetime]:
+    def _last_run(self) -> datetime | None:
         """The ledger knows of the last run, whoever began it. One that was cut short has been paid for."""
-        try:
-            turns = msgspec.json.decode(self._path.read_bytes(), type=dict[str, datetime])
-        except (FileNotFoundError, msgspec.MsgspecError):
-            turns = {}
         with self._runtime.ledger.read() as reading:
             last = reading.find(CYCLES, reading.find(LAST_CYCLE, _RUN) or "")
-        return turns | ({_RUN: last.started_at} if last and not (last.ended and last.ended.failed) else {})
+        return last.started_at if last and not (last.ended and last.ended.failed) else None
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from oddsmith.config.running import TOPICS, Topic
+from oddsmith.config.running import TOPICS, AlertSettings, Topic
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.fees import Action
 from oddsmith.domain.forecasts import Rationale, playbook_of
@@ -56,6 +56,7 @@ class Cursor(Struct):
     seq: int
     summary_at: datetime
     standing: dict[str, datetime] = {}  # the conditions that were told of, and when each was last seen
+    unswept: set[str] = set()  # venues that last failed in a run, where only the catalog may be at fault
     ranks: set[str] = set()  # versions, each with a status that it has reached
     equities: dict[str, Decimal] = {}  # by fund, at the last summary
 
@@ -72,10 +73,10 @@ def cursor_now(runtime: Runtime) -> Cursor:
         return Cursor(reading.head().entries, runtime.clock.now(), ranks=ranks)
 
 
-def news_since(runtime: Runtime, cursor: Cursor, jobs: Mapping[str, str]) -> News:
+def news_since(runtime: Runtime, cursor: Cursor, rules: AlertSettings, jobs: Mapping[str, str]) -> News:
     """`jobs` holds the problem, or "", of each job whose failures the ledger would not show."""
     with runtime.ledger.read() as reading:
-        teller = _Teller(runtime, reading, deepcopy(cursor))
+        teller = _Teller(runtime, reading, deepcopy(cursor), rules)
         teller.read()
     teller.note_jobs(jobs)
     teller.summarise()
@@ -83,9 +84,9 @@ def news_since(runtime: Runtime, cursor: Cursor, jobs: Mapping[str, str]) -> New
 
 
 class _Teller:
-    def __init__(self, runtime: Runtime, reading: Reading, cursor: Cursor) -> None:
+    def __init__(self, runtime: Runtime, reading: Reading, cursor: Cursor, rules: AlertSettings) -> None:
         self._runtime, self._reading, self._cursor = runtime, reading, cursor
-        self._rules, self._at = runtime.settings.alerts, runtime.clock.now()
+        self._rules, self._at = rules, runtime.clock.now()
         self._kept = defaultdict[Topic, deque[Notice]](lambda: deque(maxlen=_MOST_KEPT))
         self._counts = Counter[Topic]()
         self._fills: list[tuple[facts.Reported, Fill]] = []  # of one order, to be told as one
@@ -148,11 +149,11 @@ class _Teller:
             case facts.ExperimentEnded():
                 self._say("promotion", f"the experiment {fact.name} has ended, {fact.outcome}: {fact.detail}")
             case facts.Refused():
-                self._take_refusal(fact)
+                self._take_refusal(fact, entry.cycle)
             case facts.CycleEnded():
                 self._take_cycle(fact)
 
-    def _take_refusal(self, fact: facts.Refused) -> None:
+    def _take_refusal(self, fact: facts.Refused, cycle: str | None) -> None:
         fund, day = fact.fund or "", self._at.date()
         if fact.reason is Reason.RESEARCH_BUDGET:
             budget = dollars(self._runtime.settings.research.daily_budget)
@@ -160,6 +161,9 @@ class _Teller:
         elif fact.reason is Reason.VENUE_UNAVAILABLE and not fund:
             venue = _venue_in(fact.detail)
             self._stands(f"venue {venue}", "venue", f"{venue} is failing: {fact.detail}")
+            self._cursor.unswept = (
+                self._cursor.unswept | {venue} if self._is_run(cycle) else self._cursor.unswept - {venue}
+            )
         elif fact.reason is Reason.DAILY_LOSS:
             self._stands(f"loss {fund} {day}", "halt", f"{self._named(fund)} buys no more today: {fact.detail}")
         elif fact.reason is Reason.ORDER_UNRESOLVED:
@@ -169,13 +173,11 @@ class _Teller:
 
     def _take_cycle(self, ended: facts.CycleEnded) -> None:
         calm = [each for each in VENUES if self._has_been_calm(f"venue {each}", _CALM)]
-        is_run = self._reading.get(CYCLES, ended.key).started.cycle == "run"
+        is_run = self._is_run(ended.key)
         done = [each.fact for each in self._reading.entries(cycle=ended.key)] if calm or is_run else []
-        answered = {
-            *ended.catalogs,
-            *(venue for each in done if isinstance(each, facts.Marked) for venue in each.venues),
-        }
-        for venue in answered.intersection(calm):
+        marked = {venue for each in done if isinstance(each, facts.Marked) for venue in each.venues}
+        answered = (marked if is_run else marked - self._cursor.unswept).union(ended.catalogs)
+        for venue in (each for each in calm if each in answered):
             self._ends(f"venue {venue}", "venue", f"{venue} answers again")
         failed = [each for each in done if isinstance(each, facts.Refused) and each.reason is Reason.FORECAST_FAILED]
         if any(isinstance(each, facts.Forecasted) and each.rationale != Rationale() for each in done):
@@ -215,6 +217,10 @@ class _Teller:
         if topic in self._rules.topics:
             self._kept[topic].append(Notice(self._at, topic, text, trouble))
             self._counts[topic] += 1
+
+    def _is_run(self, cycle: str | None) -> bool:
+        found = self._reading.find(CYCLES, cycle or "")
+        return found is not None and found.started.cycle == "run"
 
     def _follows(self, fund: str) -> bool:
         return not self._rules.funds or name_of(fund) in self._rules.funds
