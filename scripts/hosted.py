@@ -34,17 +34,24 @@ def plan() -> int:
 
 def cycle() -> int:
     command, is_open = os.environ["COMMAND"], os.environ.get("OPEN") == "true"
-    fresh = not HOME.exists() and not os.environ.get("ODDSMITH_DATABASE_URL")
+    database = bool(os.environ.get("ODDSMITH_DATABASE_URL"))
+    fresh = not (database or HOME.exists())
     files = {"ODDSMITH_CONFIG": os.environ.get("CONFIG"), "ODDSMITH_DECISION_PROMPT_PATH": os.environ.get("PROMPT")}
     paths = {name: (CALLER / given).resolve() for name, given in files.items() if given}
     if not all(path.is_file() and path.is_relative_to(CALLER) for path in paths.values()):
         return refuse("config and prompt must name files in the calling repository.")
     furnish(paths.get("ODDSMITH_CONFIG"))
 
-    # With this key, a second attempt at a job whose cycle had finished neither pays nor trades again.
-    arguments = [command, "--json", "--home", str(HOME), "--key", f"github-{os.environ['GITHUB_RUN_ID']}-{command}"]
     environment = os.environ | {name: str(path) for name, path in paths.items()}
-    done = subprocess.run([sys.executable, "-m", "oddsmith", *arguments], env=environment, capture_output=True)
+
+    def oddsmith(*arguments: str) -> subprocess.CompletedProcess[bytes]:
+        line = [sys.executable, "-m", "oddsmith", *arguments, "--json", "--home", str(HOME)]
+        return subprocess.run(line, env=environment, capture_output=True)
+
+    if database and any(HOME.rglob("ledger.db")) and oddsmith("move").returncode == 0:
+        append("GITHUB_STEP_SUMMARY", "The cached ledger was moved to the database.\n")
+    # With this key, a second attempt at a job whose cycle had finished neither pays nor trades again.
+    done = oddsmith(command, "--key", f"github-{os.environ['GITHUB_RUN_ID']}-{command}")
 
     outcome = f"`oddsmith {command}`, in {os.environ['TRADING_MODE']} mode: {OUTCOMES.get(done.returncode, 'failed')}."
     print(outcome)

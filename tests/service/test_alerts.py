@@ -77,6 +77,30 @@ def test_a_venue_that_fails_or_flaps_is_told_of_once_and_so_is_its_recovery(odds
     assert inbox.lines() == ["kalshi answers again"]
 
 
+def test_a_venue_whose_catalog_alone_fails_is_not_said_to_recover_between_runs(oddsmith, stage, inbox):
+    oddsmith.trust_manual('[funds.control]\nvenues = ["kalshi"]\n[alerts]\ntopics = ["venue"]')
+    oddsmith.bet(stage.kalshi("A-1"), 0.6)
+    stage.replies = {"/trade-api/v2/events": (503, {})}
+    for command in ("run", "monitor", "run"):
+        stage.wait(hours=2), oddsmith(command)
+    assert len(inbox.lines()) == 1
+    stage.replies = {}
+    stage.wait(hours=2), oddsmith("run")
+    assert inbox.lines() == ["kalshi answers again"]
+
+
+def test_cursors_go_with_a_ledger_on_postgresql_to_the_next_home(
+    oddsmith, stage, inbox, database_url, monkeypatch, home
+):
+    monkeypatch.setenv("ODDSMITH_DATABASE_URL", database_url)
+    inbox.refusing = {"a"}
+    oddsmith.bet(stage.kalshi("A-1"), 0.6)
+    inbox.refusing = set()
+    for name in ("second", "third"):
+        oddsmith("monitor", "--home", home / name, "--config", home / "oddsmith.toml")
+    assert ["bought" in line for line in inbox.lines()] == [True]
+
+
 def test_the_daily_summary_carries_the_head_that_verifies(oddsmith, stage, inbox):
     oddsmith.trust_manual('[alerts]\ntopics = ["summary"]')
     oddsmith("monitor"), stage.wait(hours=19), oddsmith("monitor")

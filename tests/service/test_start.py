@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import timedelta
+from functools import partial
 
 import httpx2
 import pytest
@@ -95,7 +96,7 @@ def test_a_stop_is_taken_in_the_middle_of_a_long_run(oddsmith, start, lab, home,
     oddsmith("verify")
 
 
-def test_experts_are_taken_up_as_they_are_added_and_a_move_wakes_them(oddsmith, start, lab):
+def test_a_move_wakes_an_expert_before_its_tick(oddsmith, start, lab):
     oddsmith.configure(MANUAL + SLOW)
     market, asked = lab.markets[0], []
     oddsmith("watch", "add", market)
@@ -104,6 +105,14 @@ def test_experts_are_taken_up_as_they_are_added_and_a_move_wakes_them(oddsmith, 
     rounds = oddsmith("watch", "show", market)["rounds"]
     assert [each["summary"] for each in rounds if each["stage"] == "wake"] == ["the price moved"]
     assert recap["jobs"]["experts"]["times"] == 2
+
+
+def test_a_market_that_is_assigned_while_it_runs_gets_its_expert(oddsmith, start, lab, monkeypatch):
+    oddsmith.configure(MANUAL + NO_POLLS)
+    named = []
+    monkeypatch.setattr("oddsmith.engine.assignments.from_environment", lambda _: named)
+    start(2, (1, lambda: named.append(lab.markets[0])))
+    assert oddsmith("watch")["experts"][0]["view"]["at"].startswith("2030-01-01T12:01:3")
 
 
 def test_a_job_that_breaks_stops_no_other_and_is_told_of_once(oddsmith, start, inbox, monkeypatch):
@@ -128,9 +137,25 @@ def test_sigterm_lets_an_order_in_flight_end(capsys, home, monkeypatch):
     owner = Owner(capsys, home, monkeypatch, "kalshi")
     owner("monitor"), owner.forecast()
     owner.rig.fault = lambda request: terminate() or "timeout" if creates(request) else None
-    timed(monkeypatch, owner.rig.clock)
     [fund] = owner("start", "--no-dashboard", "--speed", "inf")["funds"]
     assert (len(fund["positions"]), fund["orders"], len(owner.rig.orders), owner.agrees()) == (1, [], 1, True)
+
+
+def test_quotes_follow_the_market_between_turns_and_are_pulled_at_the_end(capsys, home, monkeypatch):
+    owner, books = Owner(capsys, home, monkeypatch, "kalshi"), []
+    owner.set_up(f'quoting = {{ markets = ["{owner.market}"] }}')
+    owner.rig.quote(owner.market, "0.47", "0.53")
+    owner("monitor"), owner.forecast(0.5)
+
+    def look_and_move(bid, ask):
+        books.append(len(list(owner.exchange.state.resting())))
+        owner.rig.quote(owner.market, bid, ask)
+
+    wide, tight = partial(look_and_move, "0.44", "0.56"), partial(look_and_move, "0.47", "0.53")
+    timed(monkeypatch, owner.rig.clock, (1, wide), (2, tight), (4, tight), (4.1, terminate))
+    [fund] = owner("start", "--no-dashboard", "--speed", "inf")["funds"]
+    assert books == [2, 0, 2]  # it quotes no book that wide
+    assert (list(owner.exchange.state.resting()), fund["orders"]) == ([], [])
 
 
 def test_one_start_a_home_and_its_dashboard_reports_the_jobs(oddsmith, home, monkeypatch, capsys):

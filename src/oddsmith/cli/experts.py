@@ -26,7 +26,7 @@ def add(
     fund: Annotated[str | None, Parameter(help="The fund that may act on them (research).")] = None,
     common: Common = DEFAULTS,
 ) -> None:
-    """Assign markets. Their experts think in each `run`, and all the time under `watch run`."""
+    """Assign markets. Their experts think in each `run`, and all the time under `start` or `watch run`."""
     from oddsmith.engine.assignments import assign
 
     with common.runtime() as runtime:
