@@ -151,7 +151,7 @@ def test_quotes_follow_the_market_between_turns_and_are_pulled_at_the_end(capsys
         books.append(len(list(owner.exchange.state.resting())))
         owner.rig.quote(owner.market, bid, ask)
 
-    wide, tight = partial(look_and_move, "0.44", "0.56"), partial(look_and_move, "0.47", "0.53")
+    wide, tight = partial(look_and_move, "0.50", "0.62"), partial(look_and_move, "0.47", "0.53")
     timed(monkeypatch, owner.rig.clock, (1, wide), (2, tight), (4, tight), (4.1, terminate))
     [fund] = owner("start", "--no-dashboard", "--speed", "inf")["funds"]
     assert books == [2, 0, 2]  # it quotes no book that wide

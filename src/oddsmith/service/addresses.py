@@ -36,7 +36,8 @@ class Address:
 def addresses_in(urls: str) -> tuple[list[Address], list[str]]:
     """Those that can be used, and what is wrong with the others."""
     found, problems = [], []
-    for place, url in enumerate(dict.fromkeys(parse_urls(urls)), 1):
+    listed = parse_urls(urls)  # type: ignore[no-untyped-call]  # Apprise leaves this one unannotated
+    for place, url in enumerate(dict.fromkeys(listed), 1):
         service = Apprise.instantiate(url, AppriseAsset(app_id="Oddsmith", app_desc="Oddsmith", async_mode=False))
         if service is None:
             problems.append(

@@ -1,7 +1,7 @@
 """Everything on its schedule, in one process."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -19,7 +19,7 @@ from oddsmith.engine.lookout import FeedStatus
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.study import Study
 from oddsmith.engine.vigil import HinderedError, Vigil, hindrance
-from oddsmith.errors import InputError, OddsmithError, SafetyError
+from oddsmith.errors import InputError, OddsmithError
 from oddsmith.ledger.views import CYCLES, LAST_CYCLE
 from oddsmith.reports.cycle import leave_report
 from oddsmith.reports.health import JobState
@@ -109,21 +109,21 @@ class Keeper:
         while await job.due():
             await self._vigil.monitor.at_rest()  # stops come first
             async with job.attempt():
-                with suppress(BusyError):  # the operator's own run takes this turn
-                    await self._run_once(job)
+                began = self._runtime.clock.now()
+                try:
+                    await self._run_once()
+                except OddsmithError:
+                    # One that could not begin, or reached no venue, has paid for nothing.
+                    if (last := self._last_run()) is None or last < began:
+                        job.retry()
+                    raise
 
-    async def _run_once(self, job: Job) -> None:
-        """A run that reached no venue or account has paid for nothing, so it is tried again before its next turn."""
-        try:
-            done = await cycle(lane(self._runtime), "run", holding=self._vigil.accounts.holding)
-        except SafetyError:
-            job.retry()
-            raise
-        if done.blind:
-            job.retry()
-        self._on_cycle(done)
-        if error := hindrance(done):
-            raise error
+    async def _run_once(self) -> None:
+        beside = lane(self._runtime)
+        with closing(beside.catalogs), suppress(BusyError):  # the operator's own run takes this turn
+            self._on_cycle(done := await cycle(beside, "run", holding=self._vigil.accounts.holding))
+            if error := hindrance(done):
+                raise error
 
     async def _keep_command(self, job: Job, playbook: Playbook) -> None:
         log = self._runtime.home.state / "logs" / f"{playbook.name}.log"
