@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -34,8 +35,8 @@ def test_it_runs_once_with_no_shell_and_no_key_and_a_restart_does_not_repeat_it(
     agent(home, sys.executable, "-I", "-c", script, "$HOME; *")
     oddsmith.configure('[funds.research]\nplaybooks = ["agent"]\n[schedule]\nrun = "off"')
 
-    async def then_stop(*arguments):
-        await run_command(*arguments)
+    async def then_stop(*arguments, **options):
+        await run_command(*arguments, **options)
         terminate()
 
     monkeypatch.setattr("oddsmith.service.keeper.run_command", then_stop)
@@ -61,6 +62,25 @@ def test_its_output_is_bounded_and_nothing_that_it_started_outlives_it(home, scr
         asyncio.run(run_command(playbook, os.environ, home / "log"))
     output = (home / "log").read_text()
     assert (len(output), is_running(output.split()[-1])) == (65536, False)
+
+
+@pytest.mark.parametrize(("fund", "live"), [("account", True), ("research", False)])
+def test_only_a_live_funds_agent_is_told_the_mode(oddsmith, start, lab, home, monkeypatch, fund, live):
+    agent(home, "sh", "-c", "echo $TRADING_MODE $KALSHI_PRIVATE_KEY")
+    lists = dict.fromkeys(("account", "research"), '["manual"]') | {fund: '["agent"]'}
+    oddsmith.configure(
+        f'[funds.account]\naccount = "kalshi"\nplaybooks = {lists["account"]}\n'
+        f"[funds.research]\nplaybooks = {lists['research']}"
+    )
+    lab.set(TRADING_MODE="live")
+
+    async def on_the_real_clock(*arguments, **options):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, run_command(*arguments, **options)).result()
+
+    monkeypatch.setattr("oddsmith.service.keeper.run_command", on_the_real_clock)
+    start(1)
+    assert (home / "logs/agent.log").read_text().split() == ["live"] * live
 
 
 def test_a_missing_program_is_named(home):

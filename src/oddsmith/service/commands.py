@@ -38,9 +38,11 @@ class _Child(asyncio.SubprocessProtocol):
         self.drained.set()
 
 
-async def run_command(playbook: Playbook, variables: Mapping[str, str], log: Path) -> None:
+async def run_command(playbook: Playbook, variables: Mapping[str, str], log: Path, *, live: bool = False) -> None:
     """Raises `OddsmithError` unless it exits with 0 in time. What it printed goes to the log and nowhere else."""
     spec, environment = playbook.spec, {name: value for name, value in variables.items() if name not in _WITHHELD}
+    if live:  # or the MCP server would show it the account's shadow. With no key, it can send nothing
+        environment["TRADING_MODE"] = "live"
     try:
         transport, child = await asyncio.get_running_loop().subprocess_exec(
             _Child,

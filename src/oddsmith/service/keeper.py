@@ -128,12 +128,13 @@ class Keeper:
     async def _keep_command(self, job: Job, playbook: Playbook) -> None:
         log = self._runtime.home.state / "logs" / f"{playbook.name}.log"
         while await job.due():
+            funds = [fund for fund in self._vigil.funds if fund.playbook(playbook.name)]
             async with job.attempt():
                 # Noted first: a process that keeps dying must not keep paying.
                 self._turns[playbook.name] = self._runtime.clock.now()
                 store(self._runtime, _TURNS, self._turns)
-                await run_command(playbook, self._variables or {}, log)
-            self._vigil.hasten(fund.id for fund in self._vigil.funds if fund.playbook(playbook.name))
+                await run_command(playbook, self._variables or {}, log, live=any(fund.mode == "live" for fund in funds))
+            self._vigil.hasten(fund.id for fund in funds)
 
     async def _keep_telling(self) -> None:
         while True:
