@@ -43,6 +43,7 @@ class SlowModel:
     def __init__(self, seconds, now):
         self.seconds, self.calls, self._now = seconds, [], now
         self.on_call = lambda call: None
+        self.awaited = set()  # it answers nobody until each of these has called
         self._models = httpx2.ASGITransport(Starlette(routes=providers.routes(World(1), Clock(), lambda _: 0.7)))
 
     async def __call__(self, scope, receive, send):
@@ -51,6 +52,9 @@ class SlowModel:
             caller = request.headers["authorization"].removeprefix("Bearer ")
             self.calls.append(call := Call(caller, request.url.path, await request.body(), time.monotonic()))
             reply = await self._answer(call)
+            self.awaited.discard(caller)
+            while self.awaited and time.monotonic() < call.at + 60:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
             self.on_call(call)
             await asyncio.sleep(self.seconds * bool(call.tokens))
             await Response(reply, media_type="application/json")(scope, receive, send)
@@ -119,4 +123,6 @@ def _work(variables, log, now):
     with log.open("a") as output:
         for stream in (1, 2):
             os.dup2(output.fileno(), stream)
-    sys.exit(execute(["worker"]))
+    code = execute(["worker"])
+    print("CPU", time.process_time(), flush=True)
+    sys.exit(code)

@@ -202,7 +202,6 @@ def test_the_chain_and_the_order_of_keys_are_the_same_on_either_database(databas
                 ledger.append(Refused(name, name, Reason.NOT_OPEN, name), SkillChanged(name, "retired", name))
                 current_cycle.reset(token)
             with ledger.read() as reading:
-                reading.preload(SKILLS, [*names, "missing"])
                 assert list(reading.some(SKILLS, [*names, "missing"])) == names
                 assert list(reading.live(SKILLS)) == sorted(names)
                 assert [each.fact.detail for name in names for each in reading.entries(market=name)] == names

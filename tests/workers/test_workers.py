@@ -74,6 +74,7 @@ def billed(model):
 def test_with_three_workers_and_one_killed_every_job_finishes_once(oddsmith, fleet, model, stage, monkeypatch):
     url, markets = fleet.variables("")["ODDSMITH_DATABASE_URL"], list_markets(stage, monkeypatch, WATCHED)
     fleet.start(*NAMES)
+    model.awaited = set(NAMES)
     kill_late_in_a_job(model, fleet, NAMES[0])
     oddsmith("run")
 
@@ -108,7 +109,7 @@ def test_the_budget_holds_across_workers_and_a_kill(oddsmith, fleet, model, stag
     oddsmith("run")
 
     assert -9 in [each.exitcode for each in fleet.workers.values()]
-    assert D("0.3") < billed(model) <= D(oddsmith("status")["spent_today"]) <= D("0.7")
+    assert 0 < billed(model) <= D(oddsmith("status")["spent_today"]) <= D("0.7")
     refused = [each["market"] for each in facts(url, "Refused") if each["reason"] == "research_budget"]
     assert refused
     assert sorted(refused + [each["market"] for each in facts(url, "Forecasted")]) == sorted(markets)

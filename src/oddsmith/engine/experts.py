@@ -82,8 +82,9 @@ class Experts:
         with runtime.ledger.write() as writing:
             rules = {each.version: self._rules(writing, each) for each in distinct_playbooks(funds)}
             resting = own_bids(writing)
-            writing.preload(KNOWLEDGE, (seat.key for seat in seats))
-            writing.preload(ASSIGNMENTS, (f"{seat.fund.id} {seat.market}" for seat in seats))
+            # Fetched together, or each seat would make two queries of its own.
+            writing.some(KNOWLEDGE, (seat.key for seat in seats))
+            writing.some(ASSIGNMENTS, (f"{seat.fund.id} {seat.market}" for seat in seats))
             for seat in seats:
                 if snapshot := self._open(writing, seat, read[seat.market]):
                     touch = snapshot.book.without(resting.get(seat.market, {})).tight(
@@ -184,6 +185,9 @@ class Experts:
     def _still_watching(self, seat: Seat) -> list[Fund]:
         """A market that was removed while its expert thought is not bought."""
         with self._runtime.ledger.read() as reading:
+            # Listing every seat costs as much as there are experts, so the usual case is looked up.
+            if (record := reading.find(ASSIGNMENTS, f"{seat.fund.id} {seat.market}")) and record.watching:
+                return [seat.fund]
             return [each.fund for each in self._seats(reading, [seat.fund]) if each.key == seat.key]
 
 

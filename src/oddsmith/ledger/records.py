@@ -25,8 +25,10 @@ REPAIR = "`oddsmith verify --repair` rebuilds the views from the entries"
 
 
 class Records:
+    _remote = False  # whether each query is a round trip, so that it pays to make few
+
     def __init__(self, connection: sa.Connection) -> None:
-        self.connection = connection
+        self.connection, self._remote = connection, connection.dialect.name != "sqlite"
         self._cache: dict[tuple[View[Any], str], Any] = {}
         self._changed: dict[tuple[View[Any], str], Any] = {}
 
@@ -45,16 +47,9 @@ class Records:
 
     def some(self, view: View[T], keys: Iterable[str]) -> dict[str, T]:
         """Those of the records that exist."""
+        if self._remote:
+            self._preload(view, keys := list(keys))
         return {key: found for key in keys if (found := self.find(view, key)) is not None}
-
-    def preload(self, view: View[T], keys: Iterable[str]) -> None:
-        """Fetch many records at once, which spares a database on another machine a round trip for each."""
-        wanted = [key for key in keys if (view, key) not in self._cache]
-        for start in range(0, len(wanted), _BATCH):
-            batch = wanted[start : start + _BATCH]
-            query = sa.select(views.c.key, views.c.body).where(views.c.view == view.name, views.c.key.in_(batch))
-            found = {key: _decode(view, key, body) for key, body in self.connection.execute(query)}
-            self._cache.update(((view, key), found.get(key)) for key in batch)
 
     def live(self, view: View[T]) -> dict[str, T]:
         self.flush()
@@ -74,6 +69,14 @@ class Records:
         if rows:
             self.connection.execute(_SAVE, rows)
         self._changed.clear()
+
+    def _preload(self, view: View[T], keys: Iterable[str]) -> None:
+        wanted = [key for key in keys if (view, key) not in self._cache]
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            query = sa.select(views.c.key, views.c.body).where(views.c.view == view.name, views.c.key.in_(batch))
+            found = {key: _decode(view, key, body) for key, body in self.connection.execute(query)}
+            self._cache.update(((view, key), found.get(key)) for key in batch)
 
 
 def _decode(view: View[T], key: str, body: str) -> T:

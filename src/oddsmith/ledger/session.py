@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from oddsmith.errors import OddsmithError, SafetyError
 
 LEASE_SECONDS = 30
-BEAT_SECONDS = 5
+BEAT_SECONDS = 1
 _POLL_SECONDS = 0.05
 _MEMBERS = sa.text(
     "SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2 "

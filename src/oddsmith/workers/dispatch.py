@@ -30,6 +30,7 @@ from oddsmith.workers.staff import OnRound, Staff
 T = TypeVar("T")
 
 POLL_SECONDS = 0.2
+_PATIENCE_SECONDS = 3  # with no worker, in which one whose connection broke is back
 MOST_SECONDS = 2 * 3600  # for a job: longer than all the deadlines within one
 
 
@@ -63,7 +64,8 @@ class Dispatcher(Staff):
         return failed(job, job.known, ResearchError(reply.result))
 
     def _capacity(self) -> int:
-        return 2 * self._count() * self._terms.workers.concurrency or self._concurrency
+        """More than the workers can do at once, so that none stands idle while a result is recorded here."""
+        return 3 * self._count() * self._terms.workers.concurrency or self._concurrency
 
     def _count(self) -> int:
         if time.monotonic() - self._counted_at > POLL_SECONDS:
@@ -108,7 +110,7 @@ class Dispatcher(Staff):
 
     async def _wait(self, name: str) -> Reply | None:
         """None if no worker is left to finish it."""
-        sent_at = time.monotonic()
+        sent_at = staffed_at = time.monotonic()
         while time.monotonic() - sent_at < MOST_SECONDS:
             await asyncio.sleep(POLL_SECONDS)
             await self._poll(sent_at)
@@ -118,7 +120,9 @@ class Dispatcher(Staff):
                 return msgspec.json.decode(job.output, type=Reply)
             if job.status not in queue.UNFINISHED:
                 return Reply(f"no worker could finish it ({job.status.lower().replace('_', ' ')})")
-            if not self._count():
+            if self._count():
+                staffed_at = time.monotonic()
+            elif time.monotonic() - staffed_at > _PATIENCE_SECONDS:
                 return None
         return Reply(f"no worker finished it within {MOST_SECONDS} s")
 

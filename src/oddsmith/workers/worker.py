@@ -1,7 +1,7 @@
-"""A worker: it takes research jobs from the queues, and picks up after processes that have died."""
+"""A worker: it takes research jobs from the queues, and saves each call's result as a step."""
 
 import asyncio
-import time
+import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -9,11 +9,11 @@ from functools import partial
 import httpx2
 import msgspec
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from dbos import error as dbos_errors
 
 from oddsmith.clock import Clock
 from oddsmith.config.environment import Environment
 from oddsmith.errors import OddsmithError
-from oddsmith.ledger.budget import book_interrupted
 from oddsmith.ledger.postgres import Postgres
 from oddsmith.ledger.store import Ledger, current_cycle
 from oddsmith.research.checkpoints import Checkpoints
@@ -24,10 +24,9 @@ from oddsmith.workers import queue
 from oddsmith.workers.desk import Terms, open_desk
 from oddsmith.workers.fleet import EVERY_WORKER, team_of
 from oddsmith.workers.queue import Reply, Request
+from oddsmith.workers.sweeper import Sweeper
 
-SWEEP_SECONDS = 2
 GRACE_SECONDS = 60  # for the jobs in hand, once it is told to stop
-_KEPT_SECONDS = 3600  # a job that nobody wants, by when its worker has surely seen so
 _RECOVERIES = 3  # after which a job is taken to be what kills its workers
 
 
@@ -58,15 +57,23 @@ class Worker:
                 log_level="ERROR",
             )
             DBOS(config=config)
+            DBOS.logger.addFilter(self._is_news)
             stack.push_async_callback(self._wind_up)
             with postgres.explaining():
                 self._launch()
             for group in (EVERY_WORKER, team):
                 postgres.session.join(group)
             self._tell(f"Worker {number} is taking jobs from {postgres.name} ({team})")
-            sweeping = asyncio.create_task(self._keep_sweeping())
+            sweeping = asyncio.create_task(Sweeper(self._ledger, postgres, self._client, self._tell).keep())
             stack.callback(sweeping.cancel)
             await stop.wait()
+
+    def _is_news(self, record: logging.LogRecord) -> bool:
+        """DBOS takes it for an error when a job is withdrawn, or finished by another worker."""
+        withdrawn = (dbos_errors.DBOSAwaitedWorkflowCancelledError, dbos_errors.DBOSNonExistentWorkflowError)
+        if expected := bool(record.exc_info and isinstance(record.exc_info[1], withdrawn)):
+            self._tell("Dropped a job that is no longer this worker's")
+        return not expected
 
     def _launch(self) -> None:
         @DBOS.workflow(name=queue.WORKFLOW, max_recovery_attempts=_RECOVERIES)
@@ -111,35 +118,6 @@ class Worker:
         current_cycle.set(request.cycle)
         with Checkpoints(done, _save, desk.access.redact).in_use():
             return await queue.perform(request.job, desk)
-
-    async def _keep_sweeping(self) -> None:
-        trouble = ""
-        while True:
-            try:
-                with self._postgres.explaining():
-                    await asyncio.to_thread(self._sweep)
-                trouble = ""
-            except OddsmithError as error:
-                if trouble != (trouble := str(error)):
-                    self._tell(f"Trying again: {error}")
-            await asyncio.sleep(SWEEP_SECONDS)
-
-    def _sweep(self) -> None:
-        """Jobs are listed before the living, so that a process that has just started is not taken for dead."""
-        jobs = self._client.list_workflows(load_input=False, load_output=False)
-        with self._postgres.aside() as connection:
-            alive = set(map(str, self._postgres.alive(connection)))
-        unwanted = [job for job in jobs if job.status == "CANCELLED" or job.workflow_id.partition("-")[0] not in alive]
-        if running := [job.workflow_id for job in unwanted if job.status in queue.UNFINISHED]:
-            self._client.cancel_workflows(running)
-        long_ago = 1000 * (time.time() - _KEPT_SECONDS)
-        ended = (job for job in unwanted if job.status not in queue.UNFINISHED)
-        if old := [job.workflow_id for job in ended if (job.updated_at or 0) < long_ago]:
-            self._client.delete_workflows(old)
-        if dead := {job.executor_id or "" for job in jobs if job.status == "PENDING"} - alive:
-            book_interrupted(self._ledger)
-            if recovered := DBOS.recover_workflows(sorted(dead)):
-                self._tell(f"Put {len(recovered)} jobs of a dead worker back in the queue")
 
 
 async def _save(key: str, result: str) -> None:
