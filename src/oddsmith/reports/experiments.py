@@ -29,7 +29,8 @@ class ExperimentRow(Struct, frozen=True):
     prompt_difference: list[str]
 
 
-def experiments(runtime: Runtime, only: str | None = None) -> list[ExperimentRow]:
+def experiments(runtime: Runtime, only: str | None = None, *, compared: bool = True) -> list[ExperimentRow]:
+    """To compare one with its parent reads thousands of forecasts."""
     rows = []
     with runtime.ledger.read() as reading:
         for name, record in sorted(reading.live(EXPERIMENTS).items(), key=lambda pair: pair[1].started_at):
@@ -50,7 +51,7 @@ def experiments(runtime: Runtime, only: str | None = None) -> list[ExperimentRow
                     settled_events=reading.get(VERSIONS, version).tally.settled_events,
                     evidence=standing.evidence,
                     status=standing.status,
-                    shared=head_to_head(reading, name, started.parent) if started.parent else None,
+                    shared=head_to_head(reading, name, started.parent) if started.parent and compared else None,
                     prompt_difference=_difference(runtime, started.parent, name) if only else [],
                 )
             )

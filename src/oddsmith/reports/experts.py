@@ -1,5 +1,7 @@
 """Experts and skills, from stored state."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from oddsmith.config.playbooks import EXPERT
@@ -11,6 +13,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.skills import library
 from oddsmith.ledger.outcomes import outcomes
 from oddsmith.ledger.views import ASSIGNMENTS, KNOWLEDGE, MARKETS
+from oddsmith.research.skills import Skill
 
 
 class ExpertRow(Struct, frozen=True):
@@ -79,28 +82,26 @@ def experts(runtime: Runtime, fund: str | None, market: str | None = None) -> li
 
 
 def skills(runtime: Runtime) -> list[SkillRow]:
+    shelf = library(runtime).entries
+    scores = skill_scores(runtime, {name: each.skill for name, each in shelf.items()})
+    return [
+        SkillRow(name, skill.kind, each.origin, each.status, each.detail, skill.description, *scores[name], skill.text)
+        for name, each in shelf.items()
+        for skill in [each.skill]
+    ]
+
+
+def skill_scores(runtime: Runtime, shelf: Mapping[str, Skill]) -> dict[str, tuple[Briers, Briers]]:
+    """Before and after, as `SkillRow` has them."""
     with runtime.ledger.read() as reading:
         # Only models read skills, and only they quote the rules.
         settled = [each for each in outcomes(reading) if each.made.rationale.rule_quote]
-    rows = []
-    for name, each in library(runtime).entries.items():
-        skill, after = each.skill, [one for one in settled if name in one.made.rationale.skills]
+    scores = {}
+    for name, skill in shelf.items():
         before = (
             one
             for one in settled
             if name not in one.made.rationale.skills and skill.matches(f"{one.market.question} {one.market.category}")
         )
-        rows.append(
-            SkillRow(
-                name,
-                skill.kind,
-                each.origin,
-                each.status,
-                each.detail,
-                skill.description,
-                briers(before),
-                briers(after),
-                skill.text,
-            )
-        )
-    return rows
+        scores[name] = briers(before), briers(one for one in settled if name in one.made.rationale.skills)
+    return scores

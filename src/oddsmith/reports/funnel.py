@@ -42,6 +42,12 @@ def refusal_row(fact: Refused, at: datetime) -> RefusalRow:
 
 def funnel(runtime: Runtime, fund: str | None, venue: str | None, cycles: Sequence[str] | None = None) -> Funnel:
     """Over the given cycles, or else the last run and the last monitor pass since."""
+    return funnel_with_entries(runtime, fund, venue, cycles)[0]
+
+
+def funnel_with_entries(
+    runtime: Runtime, fund: str | None, venue: str | None, cycles: Sequence[str] | None
+) -> tuple[Funnel, list[Entry]]:
     with runtime.ledger.read() as reading:
         funds = set(choose(fund_records(runtime, reading), fund)) if fund else None
         keys = list(_latest(reading) if cycles is None else cycles)
@@ -65,9 +71,8 @@ def funnel(runtime: Runtime, fund: str | None, venue: str | None, cycles: Sequen
                 refusals[key] = refusal_row(fact, entry.at)
     counts = Counter(row.reason for row in refusals.values())
     reasons = {reason: counts[reason] for reason in Reason if reason in counts}
-    return Funnel(
-        keys, catalogs, forecasts, orders, len(filled), reasons, list(refusals.values()), rounds_in(runtime, entries)
-    )
+    rounds = rounds_in(runtime, entries)
+    return Funnel(keys, catalogs, forecasts, orders, len(filled), reasons, list(refusals.values()), rounds), entries
 
 
 def _latest(reading: Reading) -> list[str]:

@@ -1,0 +1,46 @@
+"""Stretches of the chain, each found through one index, so that their cost does not grow with history."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import sqlalchemy as sa
+
+from oddsmith.ledger.entries import AnyFact
+from oddsmith.ledger.schema import entries
+from oddsmith.ledger.store import Reading
+
+KNOWN_KINDS = frozenset(fact.__name__ for fact in get_args(AnyFact))
+Row = sa.Row[*tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which entries. The default is all of them."""
+
+    kinds: Collection[str] = ()
+    fund: str | None = None
+    market: str | None = None
+    cycle: str | None = None
+
+
+def latest(reading: Reading, choice: Choice, most: int, *, before: int | None = None, after: int = 0) -> list[Row]:
+    """Newest first."""
+    query = entries.select().where(entries.c.seq > after).order_by(entries.c.seq.desc()).limit(most)
+    query = query.where(entries.c.seq < before) if before else query
+    named = {"fund": choice.fund, "market": choice.market, "cycle": choice.cycle}
+    narrow = [entries.c[column] == value for column, value in named.items() if value is not None]
+    if not choice.kinds:
+        queries = [query.where(*narrow)]
+    elif narrow:  # an expression keeps the planner off the index of kinds, which is the less selective
+        queries = [query.where(*narrow, (entries.c.kind + "").in_(choice.kinds))]
+    else:  # several kinds at once would be sorted whole
+        queries = [query.where(entries.c.kind == kind) for kind in choice.kinds]
+    rows = [row for each in queries for row in reading.connection.execute(each)]
+    return sorted(rows, key=lambda row: -row.seq)[:most]
+
+
+def since(reading: Reading, first: int, most: int) -> list[Row]:
+    """Oldest first, from that entry on."""
+    query = entries.select().where(entries.c.seq >= first).order_by(entries.c.seq).limit(most)
+    return list(reading.connection.execute(query))

@@ -1,0 +1,122 @@
+"""The ledger's entries in words, a page at a time."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from oddsmith.domain.forecasts import playbook_of
+from oddsmith.domain.money import dollars, plain
+from oddsmith.domain.orders import Accepted, Ended, Signed
+from oddsmith.ledger import entries as facts
+from oddsmith.ledger.browsing import KNOWN_KINDS, Choice, Row, latest
+from oddsmith.ledger.store import Reading, decode_entry
+from oddsmith.ledger.views import MARKETS
+from oddsmith.reports.history.store import Page
+from oddsmith.reports.story import tell
+
+TOPICS = {
+    "money": ("Intended", "Reported", "Claimed", "Traded", "Transferred", "Adopted"),
+    "forecasts": ("Forecasted",),
+    "refusals": ("Refused",),
+    "research": ("Deliberated", "Learned", "Spent", "Reviewed", "SkillChanged"),
+    "changes": (
+        *("FundOpened", "FundRetired", "Halted", "Resumed", "Enlisted", "Replaced", "Assigned"),
+        *("VersionAdopted", "ExperimentStarted", "ExperimentEnded"),
+    ),
+}
+_MOST_CHARACTERS = 400
+
+
+class Line(Struct, frozen=True):
+    seq: int
+    at: datetime
+    kind: str
+    text: str
+    cycle: str | None
+    fund: str | None
+    market: str | None
+    question: str | None
+    fact: facts.AnyFact | None  # None if a newer release wrote it
+
+
+def trail(reading: Reading, choice: Choice, most: int, *, before: int | None = None, after: int = 0) -> Page[Line]:
+    """Newest first."""
+    rows = latest(reading, choice, most + 1, before=before, after=after)
+    asked = questions(reading, (row.market for row in rows))
+    lines = [_line(row, asked.get(row.market)) for row in rows[:most]]
+    return Page(lines, str(lines[-1].seq) if len(rows) > most else None)
+
+
+def questions(reading: Reading, markets: Iterable[str | None]) -> dict[str, str]:
+    return {key: each.followed.question for key, each in reading.some(MARKETS, filter(None, markets)).items()}
+
+
+def _line(row: Row, question: str | None) -> Line:
+    fact = decode_entry(row).fact if row.kind in KNOWN_KINDS else None
+    kind, text = (fact and (tell(fact) or _tell_more(fact))) or _tell_fields(row)
+    text = text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+    return Line(row.seq, datetime.fromisoformat(row.at), kind, text, row.cycle, row.fund, row.market, question, fact)
+
+
+def _tell_more(fact: facts.AnyFact) -> tuple[str, str] | None:
+    """What a market's story leaves out."""
+    match fact:
+        case facts.CycleStarted():
+            return "cycle", f"a {fact.cycle} cycle began"
+        case facts.CycleEnded():
+            return "cycle", "it failed" if fact.failed else "it ended"
+        case facts.FundOpened():
+            return "fund", f"opened on {fact.account}" if fact.account else f"opened with {dollars(fact.bankroll)}"
+        case facts.FundRetired():
+            return "fund", "retired"
+        case facts.Resumed():
+            return "resume", "it may buy again"
+        case facts.Bound():
+            return "account", "bound to its account at the venue"
+        case facts.Reconciled():
+            return "account", "the ledger and the venue agreed"
+        case facts.VersionAdopted():
+            return "version", f"{fact.version} now runs"
+        case facts.ExperimentStarted():
+            return "experiment", f"{fact.name} began: {fact.change}"
+        case facts.ExperimentEnded():
+            return "experiment", f"{fact.name} {fact.outcome}: {fact.detail}"
+        case facts.Reviewed():
+            return "review", fact.post_mortem
+        case facts.SkillChanged():
+            return "skill", f"{fact.name} is {fact.status}"
+        case facts.Followed():
+            return "follow", "followed until it settles"
+        case facts.Assigned():
+            return "expert", "took up this market" if fact.watching else "laid this market down"
+        case facts.Deliberated():
+            return "round", f"{playbook_of(fact.version)}, {fact.stage}: {fact.summary}"
+        case facts.Learned():
+            return "notes", f"{fact.playbook} updated what it knows"
+        case facts.Lapsed():
+            return "lapse", f"the forecast of {playbook_of(fact.version)} went stale"
+        case facts.Spent():
+            return "cost", f"${plain(fact.dollars)} for {playbook_of(fact.version)} ({fact.service})"
+        case facts.Quoted():
+            return "mids", f"the day's mids, of {len(fact.mids):,} markets"
+        case facts.Marked():
+            return "marks", f"{len(fact.marks):,} changed"
+        case facts.Reported(event=Accepted() as accepted):
+            return "accepted", "the order rests on the book" if accepted.resting else "the order was accepted"
+        case facts.Reported(event=Ended() as ended):
+            return "ended", ended.detail or "the order is complete"
+        case facts.Reported(event=Signed()):
+            return "signed", "its transaction was signed"  # whose bytes could be sent by whoever read them
+    return None
+
+
+def _tell_fields(row: Row) -> tuple[str, str]:
+    fields = msgspec.json.decode(row.body, type=dict)
+    shown = (
+        f"{name} {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
+        for name, value in fields.items()
+        if name not in ("kind", "fund", "market")
+    )
+    return "".join(f" {each.lower()}" if each.isupper() else each for each in row.kind).strip(), ", ".join(shown)

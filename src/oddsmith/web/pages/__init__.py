@@ -1,0 +1,1 @@
+"""Each function gives the values for the template of its name."""
