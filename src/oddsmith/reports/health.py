@@ -35,8 +35,6 @@ def concerns(status: Status, jobs: Sequence[JobState]) -> list[Concern]:
     for fund in (each for each in status.funds if not each.retired_at):
         if fund.halted:
             found.append(Concern(True, fund.id, f"halted: {fund.halt_reason}", "`oddsmith resume` lets it buy again."))
-        if stale := sum(bool(each.stale) for each in fund.positions):
-            found.append(Concern(False, fund.id, f"{stale} of {len(fund.positions)} positions have a stale mark"))
         doubtful = any(order.unknown for order in fund.orders)
         found += [Concern(doubtful, fund.id, note) for note in fund.notes]
     for job in jobs:

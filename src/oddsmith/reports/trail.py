@@ -40,6 +40,12 @@ class Line(Struct, frozen=True):
     question: str | None
     fact: facts.AnyFact | None  # None if a newer release wrote it
 
+    @property
+    def routine(self) -> bool:
+        """Whether it only says that an order went as usual."""
+        event = self.fact.event if isinstance(self.fact, facts.Reported) else None
+        return (isinstance(event, Accepted) and not event.resting) or (isinstance(event, Ended) and not event.detail)
+
 
 def trail(reading: Reading, choice: Choice, most: int, *, before: int | None = None, after: int = 0) -> Page[Line]:
     """Newest first."""
@@ -66,7 +72,7 @@ def _tell_more(fact: facts.AnyFact) -> tuple[str, str] | None:
         case facts.CycleStarted():
             return "cycle", f"a {fact.cycle} cycle began"
         case facts.CycleEnded():
-            return "cycle", "it failed" if fact.failed else "it ended"
+            return "cycle", "the cycle failed" if fact.failed else "the cycle ended"
         case facts.FundOpened():
             return "fund", f"opened on {fact.account}" if fact.account else f"opened with {dollars(fact.bankroll)}"
         case facts.FundRetired():
@@ -102,7 +108,7 @@ def _tell_more(fact: facts.AnyFact) -> tuple[str, str] | None:
         case facts.Quoted():
             return "mids", f"the day's mids, of {len(fact.mids):,} markets"
         case facts.Marked():
-            return "marks", f"{len(fact.marks):,} changed"
+            return "marks", f"{len(fact.marks) or 'none'} changed"
         case facts.Reported(event=Accepted() as accepted):
             return "accepted", "the order rests on the book" if accepted.resting else "the order was accepted"
         case facts.Reported(event=Ended() as ended):

@@ -33,7 +33,7 @@ def theme() -> str:
 
 def specification(name: str) -> dict[str, Any]:
     size = {"width": "container", "height": "container", "autosize": {"type": "fit", "contains": "padding"}}
-    padding = {"left": 0, "top": 8, "right": 8, "bottom": 0}
+    padding = {"left": 0, "top": 8, "right": 8, "bottom": 3}
     return CHARTS[name]().to_dict(validate=False) | size | {"config": _CONFIG, "padding": padding}
 
 
@@ -45,7 +45,13 @@ def _rows(*kinds: str) -> alt.Chart:
 def _time() -> alt.X:
     label = "utcFormat(datum.value, utcFormat(datum.value, '%H%M') == '0000' ? '%-d %b' : '%H:%M')"
     year = "utcFormat(datum.value, '%j%H%M') == '0010000' ? utcFormat(datum.value, '%Y') : "
-    axis = alt.Axis(labelExpr=year + label, tickCount={"expr": "ceil(width / 110)"}, grid=False, labelSeparation=12)
+    axis = alt.Axis(
+        labelExpr=year + label,
+        tickCount={"expr": "max(5, ceil(width / 110))"},
+        grid=False,
+        labelOverlap=True,
+        labelSeparation=12,
+    )
     return alt.X("at:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
@@ -61,33 +67,43 @@ def _pointed(chart: alt.Chart, *tips: alt.Tooltip) -> alt.Chart:
     return found
 
 
-def _lines(y: alt.Y, *tips: alt.Tooltip, dots: bool = False) -> alt.LayerChart:
+def _lines(y: alt.Y, *tips: alt.Tooltip, dots: bool = False, width: float = 1.75) -> alt.LayerChart:
     base = _rows().encode(_time(), y, _COLOUR)
     dash = alt.when(alt.datum.kind == "dashed").then(alt.value([4, 3])).otherwise(alt.value([1, 0]))
-    lines = base.mark_line(point={"size": 14} if dots else False).encode(detail="name:N", strokeDash=dash)
-    return alt.layer(lines, _pointed(base, *tips))
+    lines = base.mark_line(point={"size": 10} if dots else False, strokeWidth=width)
+    return alt.layer(lines.encode(detail="name:N", strokeDash=dash), _pointed(base, *tips))
 
 
-def _nav(kind: str) -> alt.LayerChart:
-    axis = alt.Axis(format="$,.2~f" if kind == "log" else "$,.2f", tickCount=4)
-    y = alt.Y("nav:Q", title=None, scale=alt.Scale(type="log", nice=False) if kind == "log" else alt.Scale(zero=False), axis=axis)
-    tips = (_NAME, _when(), alt.Tooltip("nav:Q", title="NAV:", format="$,.3f"))
-    if kind == "log":
-        return alt.layer(level("y", 1), _lines(y, *tips))
-    room = alt.Chart({"values": [{"nav": 0.97}, {"nav": 1.03}]}).mark_point(opacity=0).encode(y)
-    return alt.layer(room, level("y", 1), _lines(y, *tips))
+def _nav(*, logarithmic: bool) -> alt.LayerChart:
+    scale, axis = alt.Scale(zero=False), alt.Axis(format="$,.2f", tickCount=4)
+    if logarithmic:
+        scale, axis = alt.Scale(type="log", nice=False, padding=6), alt.Axis(format="$,~g", values=_steps(3))
+    y = alt.Y("nav:Q", title=None, scale=scale, axis=axis)
+    lines = _lines(y, _NAME, _when(), alt.Tooltip("nav:Q", title="NAV:", format="$,.3f"))
+    return alt.layer(_room(y, "nav", 0.97, 1.03), level("y", 1), lines)
+
+
+def _room(y: alt.Y, field: str, *values: float) -> alt.Chart:
+    """Keeps a flat line from filling the chart with its noise."""
+    found: alt.Chart = alt.Chart({"values": [{field: each} for each in values]}).mark_point(opacity=0).encode(y)
+    return found
+
+
+def _steps(decades: int) -> dict[str, str]:
+    """Ticks at 1, 2 and 5 while the axis spans no more than that, and then at powers of ten."""
+    fine, coarse = ([step * 10.0**power for power in range(-12, 16) for step in steps] for steps in ((1, 2, 5), (1,)))
+    return {"expr": f"domain('y')[1] / domain('y')[0] > {10**decades} ? {coarse} : {fine}"}
 
 
 def _share(field: str, *, dots: bool = False, **scale: Any) -> alt.LayerChart:
     y = alt.Y(f"{field}:Q", title=None, scale=alt.Scale(**scale), axis=alt.Axis(format="~%", tickCount=3))
     when = _when("%-d %b %Y") if dots else _when()
-    room = alt.Chart({"values": [{field: 0.01}]}).mark_point(opacity=0).encode(y)
     tip = alt.Tooltip(f"{field}:Q", title=f"{field.capitalize()}:", format=".1%")
-    return alt.layer(room, _lines(y, _NAME, when, tip, dots=dots))
+    return alt.layer(_room(y, field, 0, 0.01), _lines(y, _NAME, when, tip, dots=dots, width=1.75 if dots else 1.1))
 
 
 def _evidence() -> alt.LayerChart:
-    axis = alt.Axis(format=",~g", values=[10.0**power for power in range(-12, 13)], labelOverlap=True)
+    axis = alt.Axis(format=",~g", values=_steps(3), labelOverlap=True)
     y = alt.Y("evidence:Q", title=None, scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
     bar = alt.Chart(alt.NamedData("levels")).encode(y)
     tips = (_NAME, _when("%-d %b %Y"), alt.Tooltip("evidence:Q", title="Evidence:", format=",.3~g"))
@@ -116,8 +132,8 @@ def _market() -> alt.LayerChart:
     shapes = alt.Scale(domain=["dot", "up", "down", "end"], range=["circle", "triangle-up", "triangle-down", "diamond"])
     marks = _rows(*shapes.domain).mark_point(filled=True, size=130, opacity=1, stroke="var(--card)", strokeWidth=1.5)
     return alt.layer(
-        _rows("line").mark_line().encode(*at),
-        _rows("faint").mark_circle(size=14, opacity=0.7).encode(*at),
+        _rows("line").mark_line(point={"size": 12}).encode(*at),
+        _rows("faint").mark_circle(size=20, opacity=0.8).encode(*at),
         marks.encode(*at, alt.Shape("kind:N", scale=shapes, legend=None)),
         _pointed(_rows().encode(*at), _NAME, _when(), alt.Tooltip("price:Q", title="YES:", format=".3~f")),
     )
@@ -132,8 +148,8 @@ def _spending() -> alt.LayerChart:
 
 
 CHARTS: dict[str, Callable[[], alt.LayerChart]] = {
-    "nav": lambda: _nav("linear"),
-    "nav-log": lambda: _nav("log"),
+    "nav": lambda: _nav(logarithmic=False),
+    "nav-log": lambda: _nav(logarithmic=True),
     "drawdown": lambda: _share("drawdown", reverse=True),
     "trust": lambda: _share("share", dots=True, domain=[0, 1]),
     "evidence": _evidence,

@@ -1,5 +1,6 @@
 """What every page shares: the state that it reads, and the frame around it."""
 
+import shlex
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from oddsmith import __version__
+from oddsmith.config.home import Home
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.store import Reading
@@ -95,9 +97,16 @@ def rendered(template: str, context: Mapping[str, Any]) -> str:
     return formats.harmless(TEMPLATES.get_template(f"{template}.html").render(context))
 
 
+def _options(home: Home) -> str:
+    """What a suggested command needs, to act on this state."""
+    elsewhere = home.root != Home.locate(None, {}, simulated=False).root
+    return " --sandbox" * (home.simulated and not home.served) + f" --home {shlex.quote(str(home.root))}" * elsewhere
+
+
 def respond(site: Site, request: Request, template: str, page: Callable[[Visit], Context]) -> HTMLResponse:
     runtime, code, now = site.runtime, 200, None
-    frame: Context = {"request": request, "simulated": runtime.home.simulated, "folded": None, "problem": ""}
+    frame: Context = {"request": request, "simulated": runtime.home.simulated, "options": _options(runtime.home)}
+    frame |= {"folded": None, "problem": ""}
     with site.turn:
         try:
             now = status(runtime, every_era=True)

@@ -9,7 +9,7 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.errors import InputError
 from oddsmith.ledger.browsing import Choice
 from oddsmith.ledger.entries import Settled
-from oddsmith.ledger.views import ASSIGNMENTS, CYCLES, MARKETS, SHADOW, shadow_of
+from oddsmith.ledger.views import ASSIGNMENTS, CYCLES, EXPERIMENTS, MARKETS, SHADOW, shadow_of
 from oddsmith.reports.health import concerns
 from oddsmith.reports.history import shapes
 from oddsmith.reports.history.folding import is_control
@@ -41,6 +41,7 @@ def overview(visit: Visit) -> Context:
     fills = visit.past.page(shapes.FILLS, ALL, _LATEST_FILLS).rows
     return {
         "growth": growth,
+        "experiments": visit.reading.live(EXPERIMENTS),
         "span": span,
         "chosen": chosen,
         "hues": hues,

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from oddsmith.domain.money import ZERO, total
 from oddsmith.engine.skills import library
 from oddsmith.ledger.browsing import Choice, latest
-from oddsmith.ledger.entries import Deliberated, Settled
+from oddsmith.ledger.entries import Assigned, Deliberated, Settled
 from oddsmith.ledger.views import EXPERIMENTS, PLAYBOOKS, REVIEWS
 from oddsmith.reports import experiments as experiment_reports
 from oddsmith.reports import experts as expert_reports
@@ -92,7 +92,12 @@ def experiments(visit: Visit) -> Context:
 
 def experts(visit: Visit) -> Context:
     rows, skip = expert_reports.experts(visit.runtime, None), visit.number("skip")
-    return {"experts": rows[skip : skip + ROWS], "next": skip + ROWS if len(rows) > skip + ROWS else None}
+    current, assignments = {each.market for each in rows}, trail(visit.reading, Choice([Assigned.__name__]), ROWS)
+    return {
+        "experts": rows[skip : skip + ROWS],
+        "next": skip + ROWS if len(rows) > skip + ROWS else None,
+        "earlier": {each.market: each for each in reversed(assignments.rows) if each.market not in current}.values(),
+    }
 
 
 def expert(visit: Visit) -> Context:
