@@ -22,8 +22,8 @@ def dashboard(*, host: Host = HOST, port: Port = PORT, common: Common = DEFAULTS
     from oddsmith.cli.output import emit
     from oddsmith.web.server import serving
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), common.runtime() as runtime, serving(runtime, host, port) as url:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         emit(common, {"url": url}, lambda screen: screen.line(f"The dashboard is at {url}. Ctrl-C stops it."))
         sys.stdout.flush()
         threading.Event().wait()

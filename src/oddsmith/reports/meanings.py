@@ -2,7 +2,7 @@
 
 from oddsmith.domain.refusals import Reason
 
-MEANINGS = {
+MEANINGS: dict[str, str] = {
     Reason.VENUE_UNAVAILABLE: "A venue did not answer. `oddsmith doctor` tests each one.",
     Reason.MALFORMED: "The venue's row could not be parsed.",
     Reason.UNREADABLE: "The venue did not list it.",
@@ -32,6 +32,9 @@ MEANINGS = {
     Reason.PAST_EXIT_PRICE: "The price is already past the forecast's own stop or take-profit.",
     Reason.HELD_BY_HAND: "The position was bought by hand, and is left alone.",
     Reason.ORDER_RESTING: "An order already rests in this market.",
+    Reason.PRICE_JUMP: "The price jumped, so the quotes were pulled.",
+    Reason.NEAR_CLOSE: "Quotes stop `quoting.close_minutes` before a market closes.",
+    Reason.HELD_TO_SETTLEMENT: "A quote could sell what is being held to settlement.",
     Reason.NO_DEPTH: "Nothing is offered at a price with an edge.",
     Reason.AT_TARGET: "The fund already holds as much as it wants.",
     Reason.STAKE_TOO_SMALL: "The stake is under the smallest order.",

@@ -56,7 +56,9 @@ def trail(reading: Reading, choice: Choice, most: int, *, before: int | None = N
 
 
 def questions(reading: Reading, markets: Iterable[str | None]) -> dict[str, str]:
-    return {key: each.followed.question for key, each in reading.some(MARKETS, filter(None, markets)).items()}
+    keys = set(filter(None, markets))
+    reading.preload(MARKETS, keys)
+    return {key: each.followed.question for key, each in reading.some(MARKETS, keys).items()}
 
 
 def _line(row: Row, question: str | None) -> Line:

@@ -54,4 +54,4 @@ def _vega(folder: Path) -> bytes:
 def _bundle() -> bytes:
     import vl_convert
 
-    return gzip.compress(vl_convert.javascript_bundle().encode(), mtime=0)
+    return gzip.compress(vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").encode(), mtime=0)

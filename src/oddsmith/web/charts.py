@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from oddsmith.reports.results.drawing import DARK, GRID, MUTED, NEUTRAL, SERIES, level
+from oddsmith.reports.results.drawing import DARK, GRID, MUTED, NEUTRAL, SERIES, Chart, level
 
 _HUES = {**{f"s{slot}": colour for slot, colour in enumerate(SERIES)}, "plain": NEUTRAL, "grid": GRID, "label": MUTED}
 _TEXT = {"labelColor": "var(--label)", "titleColor": "var(--label)", "labelFontSize": 11, "titleFontWeight": "normal"}
@@ -67,14 +67,14 @@ def _pointed(chart: alt.Chart, *tips: alt.Tooltip) -> alt.Chart:
     return found
 
 
-def _lines(y: alt.Y, *tips: alt.Tooltip, dots: bool = False, width: float = 1.75) -> alt.LayerChart:
+def _lines(y: alt.Y, *tips: alt.Tooltip, dots: bool = False, width: float = 1.75) -> Chart:
     base = _rows().encode(_time(), y, _COLOUR)
     dash = alt.when(alt.datum.kind == "dashed").then(alt.value([4, 3])).otherwise(alt.value([1, 0]))
     lines = base.mark_line(point={"size": 10} if dots else False, strokeWidth=width)
     return alt.layer(lines.encode(detail="name:N", strokeDash=dash), _pointed(base, *tips))
 
 
-def _nav(*, logarithmic: bool) -> alt.LayerChart:
+def _nav(*, logarithmic: bool) -> Chart:
     scale, axis = alt.Scale(zero=False), alt.Axis(format="$,.2f", tickCount=4)
     if logarithmic:
         scale, axis = alt.Scale(type="log", nice=False, padding=6), alt.Axis(format="$,~g", values=_steps(3))
@@ -95,14 +95,14 @@ def _steps(decades: int) -> dict[str, str]:
     return {"expr": f"domain('y')[1] / domain('y')[0] > {10**decades} ? {coarse} : {fine}"}
 
 
-def _share(field: str, *, dots: bool = False, **scale: Any) -> alt.LayerChart:
+def _share(field: str, *, dots: bool = False, **scale: Any) -> Chart:
     y = alt.Y(f"{field}:Q", title=None, scale=alt.Scale(**scale), axis=alt.Axis(format="~%", tickCount=3))
     when = _when("%-d %b %Y") if dots else _when()
     tip = alt.Tooltip(f"{field}:Q", title=f"{field.capitalize()}:", format=".1%")
     return alt.layer(_room(y, field, 0, 0.01), _lines(y, _NAME, when, tip, dots=dots, width=1.75 if dots else 1.1))
 
 
-def _evidence() -> alt.LayerChart:
+def _evidence() -> Chart:
     axis = alt.Axis(format=",~g", values=_steps(3), labelOverlap=True)
     y = alt.Y("evidence:Q", title=None, scale=alt.Scale(type="log", nice=False, padding=10), axis=axis)
     bar = alt.Chart(alt.NamedData("levels")).encode(y)
@@ -111,7 +111,7 @@ def _evidence() -> alt.LayerChart:
     return alt.layer(level("y", 1), bar.mark_rule(color=NEUTRAL, strokeDash=[4, 4]), label, _lines(y, *tips, dots=True))
 
 
-def _calibration() -> alt.LayerChart:
+def _calibration() -> Chart:
     scale, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])
     x = alt.X("stated:Q", title="chance given", scale=scale, axis=axis)
     y = alt.Y("paid:Q", title="share that paid YES", scale=scale, axis=axis)
@@ -125,7 +125,7 @@ def _calibration() -> alt.LayerChart:
     )
 
 
-def _market() -> alt.LayerChart:
+def _market() -> Chart:
     scale = alt.Scale(zero=False, padding=12, nice=False)
     y = alt.Y("price:Q", title=None, scale=scale, axis=alt.Axis(format=".2f", tickCount=5))
     at = (_time().scale(type="utc", padding=12), y, _COLOUR)
@@ -139,7 +139,7 @@ def _market() -> alt.LayerChart:
     )
 
 
-def _spending() -> alt.LayerChart:
+def _spending() -> Chart:
     y = alt.Y("dollars:Q", title=None, axis=alt.Axis(format="$,.2f", tickCount=4))
     axis = alt.Axis(format="%-d %b", labelAngle=0, labelOverlap=True, labelSeparation=16)
     x = alt.X("at:O", timeUnit="utcyearmonthdate", title=None, axis=axis, scale=alt.Scale(paddingInner=0.25))
@@ -147,7 +147,7 @@ def _spending() -> alt.LayerChart:
     return alt.layer(_rows().mark_bar().encode(x, y, _COLOUR, tooltip=tips))
 
 
-CHARTS: dict[str, Callable[[], alt.LayerChart]] = {
+CHARTS: dict[str, Callable[[], Chart]] = {
     "nav": lambda: _nav(logarithmic=False),
     "nav-log": lambda: _nav(logarithmic=True),
     "drawdown": lambda: _share("drawdown", reverse=True),

@@ -55,7 +55,7 @@ def count(value: Decimal | float) -> str:
 
 
 def tone(value: Number) -> str:
-    return "" if not value or abs(value) < 0.0005 else "gain" if value > 0 else "loss"
+    return "" if not value or -0.0005 < value < 0.0005 else "gain" if value > 0 else "loss"
 
 
 def day(at: datetime) -> str:

@@ -70,8 +70,9 @@ class Memo:
             self._asked[name] = asked = basis, self._worker.submit(self._answer, name, work)
             if self._answers.get(name, (None, 0))[1] < _PATIENCE_SECONDS:
                 wait([asked[1]], _PATIENCE_SECONDS)
-        if asked[1].done():
-            asked[1].result()
+        if asked[1].done() and (error := asked[1].exception()):
+            del self._asked[name]  # so that the next request tries again
+            raise error
         answer: T | None = self._answers.get(name, (None, 0))[0]
         return answer
 

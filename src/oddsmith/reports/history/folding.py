@@ -60,7 +60,7 @@ class Folding:
         self._records.flush()
 
     def _stretch(self, fund: str) -> Stretch | None:
-        if fund not in self._stretches and self._records.find(FUNDS, fund):
+        if fund not in self._stretches and self._records.find(FUNDS, fund) is not None:
             self._stretches[fund] = Stretch(self._records, fund, self._records.find(shapes.TRACKS, fund) or Track())
         return self._stretches.get(fund)
 

@@ -19,7 +19,7 @@ from oddsmith.ledger.database import Database
 from oddsmith.ledger.records import Records
 from oddsmith.ledger.schema import views
 from oddsmith.ledger.store import decode_entry
-from oddsmith.ledger.views import View
+from oddsmith.ledger.views import MARKETS, View
 from oddsmith.reports.history.folding import Folding
 from oddsmith.reports.history.shapes import CURSOR, FORMAT, Cursor
 
@@ -95,13 +95,14 @@ class History:
             if not rows:
                 return 0
             folding = Folding(past, cursor, self._runtime.settings.standing)
-            for row in rows:
-                try:
+            past.preload(MARKETS, {row.market for row in rows if row.market})
+            try:
+                for row in rows:
                     if row.kind in KNOWN_KINDS:
                         folding.take(decode_entry(row))
-                except (LookupError, ValueError) as error:
-                    raise LedgerError(f"entry {row.seq} does not follow from those before it") from error
-            folding.finish(rows[-1].seq, rows[-1].hash)
+                folding.finish(row.seq, row.hash)
+            except (ArithmeticError, LookupError, ValueError) as error:
+                raise LedgerError(f"entry {row.seq} does not follow from those before it") from error
             return head.entries - int(rows[-1].seq)
 
     def _open(self) -> Database:

@@ -57,7 +57,8 @@ def overview(visit: Visit) -> Context:
 
 def positions(visit: Visit) -> Context:
     chosen = visit.one_of("fund", [each.id for each in visit.status.funds])
-    orders = (order.market for fund in visit.status.funds for order in fund.orders)
+    books = (each for fund in visit.status.funds for each in (fund, fund.shadow) if each)
+    orders = (order.market for each in books for order in each.orders)
     return {
         "chosen": chosen,
         "funds": [each for each in visit.status.funds if chosen in (None, each.id)],
@@ -126,7 +127,7 @@ def market(visit: Visit) -> Context:
         "question": record.followed.question if record else listing.question if listing else key,
         "record": record,
         "listing": listing,
-        "verdict": "Worth a look." if verdict == PASSED else dict[str, str](MEANINGS).get(verdict or ""),
+        "verdict": "Worth a look." if verdict == PASSED else MEANINGS.get(verdict or ""),
         "held": [(fund, each) for fund, some in holders for each in some if each.market == key],
         "watched": any(visit.reading.find(ASSIGNMENTS, f"{each.id} {key}") for each in visit.status.funds),
         "lines": lines,

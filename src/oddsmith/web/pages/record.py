@@ -20,6 +20,7 @@ def cycles(visit: Visit) -> Context:
     kinds = get_args(CycleKind)
     kind = visit.one_of("kind", kinds)
     page = visit.past.page(shapes.CYCLE_KEYS, kind or ALL, ROWS, visit.text("before"))
+    visit.past.preload(shapes.TALLIES, page.rows)
     tallies = visit.past.some(shapes.TALLIES, page.rows).values()
     return {"kinds": kinds, "kind": kind, "page": page, "tallies": list(tallies), "jobs": visit.site.probe()}
 

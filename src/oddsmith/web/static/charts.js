@@ -5,7 +5,7 @@ let library;
 function load() {
   const script = Object.assign(document.createElement("script"), { src: "/static/vega.js" });
   const loaded = new Promise((onload, onerror) => document.head.append(Object.assign(script, { onload, onerror })));
-  return Promise.all([fetch("/static/charts.json").then((reply) => reply.json()), loaded]);
+  return Promise.all([fetch(`${location.origin}/static/charts.json`).then((reply) => reply.json()), loaded]);
 }
 
 function datasets(element) {
@@ -42,6 +42,7 @@ export async function draw() {
       spec.datasets = { ...spec.datasets, ...data };
       // Expressions are interpreted, since the page's policy forbids making code from text.
       const options = { mode: "vega-lite", ast: true, renderer: "svg", actions: false, defaultStyle: false, tooltip };
+      options.logLevel = 1; // errors only: a layer with no rows is no cause for a warning
       views.set(element, (await vegaEmbed(element, spec, options)).view);
     }
     element.dataset.drawn = "";

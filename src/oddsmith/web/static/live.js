@@ -4,7 +4,8 @@ import { draw } from "./charts.js";
 const REFRESH_MS = 4000, IDLE_MS = 60000, MOST_LINES = 200;
 const main = document.querySelector("main"), button = document.getElementById("follow"), trail = document.getElementById("trail");
 const WORDS = { following: "Updating", paused: "Paused", lost: "Not connected" };
-let source, seen = main.dataset.entries, paused = false, stale = "unfinished" in main.dataset, fetchedAt = Date.now();
+let source, seen = main.dataset.entries, paused = sessionStorage.paused === "true";
+let stale = "unfinished" in main.dataset, fetchedAt = Date.now();
 
 function show(state) {
   Object.assign(button, { hidden: false, textContent: WORDS[state], title: paused ? "Resume updates" : "Pause updates" });
@@ -47,7 +48,8 @@ function inUse() {
 
 async function refresh() {
   [stale, fetchedAt] = [false, Date.now()];
-  const page = new DOMParser().parseFromString(await (await fetch(location.origin + location.pathname + location.search)).text(), "text/html");
+  const reply = await fetch(location.origin + location.pathname + location.search); // an address may hold a password
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const fresh = page.querySelector("main");
   if (!fresh) return;
   document.title = page.title;
@@ -59,7 +61,9 @@ async function refresh() {
   const scrolled = scrollY;
   for (const chart of fresh.querySelectorAll("[data-chart]")) {
     const drawn = document.getElementById(chart.id);
-    if (drawn) chart.replaceWith(Object.assign(drawn.dataset, chart.dataset) && drawn);
+    if (!drawn) continue;
+    Object.assign(drawn.dataset, chart.dataset);
+    chart.replaceWith(drawn);
   }
   main.replaceChildren(...fresh.children);
   scrollTo(scrollX, scrolled);
@@ -67,17 +71,20 @@ async function refresh() {
 }
 
 async function keepFresh() {
+  if (source?.readyState === EventSource.CLOSED) connect(); // a browser gives up after an error status
   const due = stale || Date.now() - fetchedAt > IDLE_MS;
   if (due && !paused && !document.hidden && !inUse()) await refresh().catch(() => (stale = true));
   setTimeout(keepFresh, REFRESH_MS);
 }
 
 button.onclick = () => {
-  paused = !paused;
+  sessionStorage.paused = paused = !paused;
   connect();
 };
 document.addEventListener("visibilitychange", connect);
-document.querySelector("nav [aria-current]")?.closest(".links").scrollTo(document.querySelector("nav [aria-current]").offsetLeft - 120, 0);
+addEventListener("scroll", () => (document.getElementById("tip").hidden = true), { passive: true });
+const current = document.querySelector("nav [aria-current]");
+current?.closest(".links").scrollTo(current.offsetLeft - 120, 0);
 connect();
 setTimeout(keepFresh, REFRESH_MS);
 await draw();
