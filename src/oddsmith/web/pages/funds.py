@@ -67,10 +67,10 @@ def positions(visit: Visit) -> Context:
 
 
 def trades(visit: Visit) -> Context:
-    tracks = visit.past.live(shapes.TRACKS)
-    chosen, closed = visit.one_of("fund", tracks), visit.one_of("show", ["closed"])
+    funds = [key for each in visit.status.funds for key in (each.id, *[shadow_of(each.id)] * bool(each.shadow))]
+    chosen, closed = visit.one_of("fund", funds), visit.one_of("show", ["closed"])
     heading, before = chosen or ALL, visit.text("before")
-    context = {"chosen": chosen, "closed": closed, "tracks": tracks}
+    context = {"chosen": chosen, "closed": closed, "funds": funds, "track": visit.past.find(shapes.TRACKS, heading)}
     if closed:
         trips = visit.past.page(shapes.TRIPS, heading, ROWS, before)
         asked = questions(visit.reading, (each.trip.market for each in trips.rows))
