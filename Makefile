@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCH ?= scan search prompt experts kelly promotion results
+BENCH ?= scan search prompt experts kelly promotion results backtest streams dashboard workers
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 
@@ -17,6 +17,8 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@if command -v actionlint >/dev/null; then actionlint .github/workflows/*.yml $$(find examples -name "*.yml"); \
+	else echo "actionlint is not on PATH: the workflows were not checked"; fi
 
 test-model: .venv/installed-dev  ## needs llama.cpp's llama-server on PATH
 	$(BIN)/pytest -q -s -m local_model
@@ -30,6 +32,7 @@ simulate: .venv/installed-dev  ## faults and kills; one seed alone: make simulat
 study: .venv/installed-dev  ## the sandbox over many seeds
 	$(BIN)/python -m benchmarks.seeds
 	$(BIN)/python -m benchmarks.year
+	$(BIN)/python -m benchmarks.month
 
 figures: .venv/installed-dev  ## the figures and charts in the docs
 	$(BIN)/python -m benchmarks.figures

@@ -1,11 +1,13 @@
 """Reading a file of quotes into columns. Everything in it is in YES terms, and NaN is a blank."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import SupportsFloat
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +59,7 @@ class QuoteFile:
 
 def market_name(venue: str, market: str) -> str | None:
     """None on a venue that is not supported. The market may carry its venue's name itself."""
-    venue = venue.lower().replace(" ", "-").replace("_", "-")
+    venue, market = "-".join(re.findall(r"[^\W_]+", normalize("NFKC", venue).lower())), normalize("NFKC", market)
     prefix, _, rest = market.partition(":")
     if rest and prefix.lower() in VENUES and venue in ("", prefix.lower()):
         venue, market = prefix.lower(), rest

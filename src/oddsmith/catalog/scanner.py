@@ -34,14 +34,14 @@ _KIND_TESTS = f"""
     WHEN price_bet AND NOT :price_bets THEN '{Reason.PRICE_BET}'
     WHEN starts_at <= :now AND NOT :in_play THEN '{Reason.IN_PLAY}'
 """
-_VERDICT = f"""CASE
+VERDICT = f"""CASE
     WHEN NOT open THEN '{Reason.NOT_OPEN}'
     {_BOOK_TESTS}
     WHEN settles_at IS NULL OR settles_at NOT BETWEEN :earliest AND :latest THEN '{Reason.OUTSIDE_HORIZON}'
     {_KIND_TESTS}
     ELSE '{PASSED}'
 END"""
-PASSES = f"{_VERDICT} = '{PASSED}'"
+PASSES = f"{VERDICT} = '{PASSED}'"
 SCORE = "1 / (1 + log10(1 + volume_24h / :attention_volume)) / max((settles_at - :now) / 86400.0, :least_days)"
 _SETTINGS = ("max_spread", "touch_dollars", "price_bets", "in_play", "attention_volume", "least_days")
 
@@ -70,14 +70,14 @@ class Scanner:
 
     def funnels(self) -> dict[str, dict[str, int]]:
         """For each venue, its markets counted by the first test that they fail."""
-        sql = f"SELECT {_VERDICT}, count(*) FROM markets GROUP BY 1"
+        sql = f"SELECT {VERDICT}, count(*) FROM markets GROUP BY 1"
         return {
             catalog.venue: {Reason.MALFORMED.value: catalog.malformed, **dict(catalog.query(sql, self._values))}
             for catalog in self.catalogs
         }
 
     def verdict(self, market: str) -> str | None:
-        return self._first(_VERDICT, market)
+        return self._first(VERDICT, market)
 
     def is_for_models(self, market: str) -> bool:
         """Whether it is listed, and of a kind that models may research, whatever its book."""

@@ -1,4 +1,4 @@
-"""Connecting an account fund to its venue. This is the only place where a key is used."""
+"""Connecting an account fund to its venue. Elsewhere a key only signs a socket's handshake."""
 
 import hashlib
 from collections.abc import AsyncIterator, Sequence
@@ -84,7 +84,7 @@ def _account(runtime: Runtime, fund: Fund) -> Account:
     key_id, secret = (where.keys[name] for name in KEY_VARIABLES[venue])
     client, clock = runtime.client, runtime.clock
     if venue == "kalshi":
-        url, sign = where.kalshi_url, kalshi_signer(key_id, _pem(secret), clock)
+        url, sign = where.kalshi_url, kalshi_signer(key_id, pem_of(secret), clock)
         reader: AccountReader = KalshiAccount(url, key_id, sign, client, clock)
         trader: Trader = KalshiTrader(url, sign, client, clock)
     else:
@@ -112,7 +112,7 @@ def _wallet(runtime: Runtime, *, live: bool) -> Account:
     return Account(binding, reader, JupiterTrader(api, node, reader, key) if live else None, address)
 
 
-def _pem(secret: str) -> str:
+def pem_of(secret: str) -> str:
     if "-----" in secret:
         return secret.replace("\\n", "\n")
     try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import filelock
@@ -31,6 +32,9 @@ from oddsmith.ledger.budget import book_interrupted
 from oddsmith.ledger.entries import CycleEnded, CycleKind, CycleStarted, Mode
 from oddsmith.ledger.store import current_cycle
 from oddsmith.ledger.views import CYCLES, FUNDS
+
+if TYPE_CHECKING:
+    from oddsmith.engine.study import Study
 
 _CATALOG_LIFE = timedelta(hours=12)  # for the monitor, which takes only leads from it
 
@@ -82,19 +86,8 @@ async def cycle(
 async def _steps(
     runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], venue: str | None, *, sweeping: bool
 ) -> Cycled:
-    full, playbooks = started.cycle == "run", distinct_playbooks(funds)
-    steps, study = Steps(runtime, venue), None
-    if full and runtime.environment.decision_prompt:
-        runtime.playbook(ANALYST)  # a path that was named must be good, used or not
-    if full and any(each.models for each in playbooks):
-        from oddsmith.engine.study import Study  # model libraries take seconds to import
-
-        study = Study(runtime, funds)
-    runtime.ledger.append(replace(started, skills=study.skills if study else ()))
-    if full:
-        book_interrupted(runtime.ledger)
-        _note_idle(runtime, funds, playbooks)
-
+    full, steps = started.cycle == "run", Steps(runtime, venue)
+    study = _begin(runtime, started, funds)  # None with no model
     await steps.watch(funds)
     with runtime.ledger.read() as reading:
         before = {fund.id: reading.get(FUNDS, fund.id).portfolio for fund in funds}
@@ -113,26 +106,41 @@ async def _steps(
         await steps.tape_results(catalogs)
     if study:
         await study.learn()
-
-    hub = runtime.venues
-    blind = bool(hub.failures) and not hub.answered
-    down = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
-    down += [Refusal(None, Reason.UNREADABLE, f"{c.venue} left out {c.left_out}") for c in catalogs if c.left_out]
-    if runtime.tape.problem:
-        down.append(Refusal(None, Reason.UNREADABLE, runtime.tape.problem))
-        runtime.tape.problem = ""
-    runtime.ledger.append(*refused(down, [None]), CycleEnded(started.key, scanner.funnels() if full else {}, blind))
+    done = _end(runtime, started, funds, scanner, before)
     if study:
         study.complete()
+    return done
+
+
+def _begin(runtime: Runtime, started: CycleStarted, funds: Sequence[Fund]) -> "Study | None":
+    """Bad input is refused before the cycle is recorded."""
+    full, playbooks, study = started.cycle == "run", distinct_playbooks(funds), None
+    if full and runtime.environment.decision_prompt:
+        runtime.playbook(ANALYST)  # a path that was named must be good, used or not
+    if full and any(each.models for each in playbooks):
+        from oddsmith.engine.study import Study  # model libraries take seconds to import
+
+        study = Study(runtime, funds)
+    runtime.ledger.append(replace(started, skills=study.skills if study else ()))
+    if full:
+        book_interrupted(runtime.ledger)
+        _note_idle(runtime, funds, playbooks)
+    return study
+
+
+def _end(
+    runtime: Runtime, started: CycleStarted, funds: Sequence[Fund], scanner: Scanner, before: dict[str, Portfolio]
+) -> Cycled:
+    hub, tape = runtime.venues, runtime.tape
+    blind = bool(hub.failures) and not hub.answered
+    troubles = [Refusal(None, Reason.VENUE_UNAVAILABLE, why) for why in hub.failures.values()]
+    unread = [*(f"{each.venue} left out {each.left_out}" for each in scanner.catalogs if each.left_out), tape.problem]
+    troubles += [Refusal(None, Reason.UNREADABLE, why) for why in unread if why]
+    tape.problem, funnels = "", scanner.funnels() if started.cycle == "run" else {}
+    runtime.ledger.append(*refused(troubles, [None]), CycleEnded(started.key, funnels, blind))
     stops = {key: problem for key, mirror in runtime.mirrors.items() if (problem := mirror.stop())}
-    return Cycled(
-        started.key,
-        failures=hub.failures,
-        blind=blind,
-        stops=stops,
-        before=before,
-        modes={fund.id: fund.mode for fund in funds},
-    )
+    modes = {fund.id: fund.mode for fund in funds}
+    return Cycled(started.key, failures=hub.failures, blind=blind, stops=stops, before=before, modes=modes)
 
 
 def _start(

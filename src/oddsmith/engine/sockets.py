@@ -4,7 +4,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from oddsmith.config.environment import KEY_VARIABLES
-from oddsmith.engine.accounts import _pem
+from oddsmith.engine.accounts import pem_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.venues.feed import Socket
@@ -46,7 +46,7 @@ def socket_of(runtime: Runtime, venue: str) -> Socket | str:
 def _signed(runtime: Runtime, venue: str, key_id: str, secret: str) -> Socket | str:
     where, clock = runtime.environment, runtime.clock
     if venue == "kalshi":
-        sign = kalshi_signer(key_id, _pem(secret), clock, root="")
+        sign = kalshi_signer(key_id, pem_of(secret), clock, root="")
         url = _address(where.kalshi_url).removesuffix("/trade-api/v2") + _KALSHI_PATH
         return Socket(url, KalshiReplica, partial(sign, "GET", _KALSHI_PATH))
     if len({(urlsplit(url).hostname or "").endswith(".us") for url in (where.us_api_url, where.us_gateway_url)}) > 1:

@@ -57,13 +57,13 @@ def error(status: int, code: str, details: str = "") -> ReplyError:
 
 def signed_route(exchange: Exchange, path: str, answer: Callable[[Request], Any], method: str = "GET") -> Route:
     def checked(request: Request) -> Any:
-        _authenticate(exchange, request)
+        authenticate(exchange, request)
         return answer(request)
 
     return json_route(path, checked, method)
 
 
-def _authenticate(exchange: Exchange, request: Request) -> None:
+def authenticate(exchange: Exchange, request: Request) -> None:
     name, at, signature = (request.headers.get(f"kalshi-access-{each}") for each in ("key", "timestamp", "signature"))
     if not (name and at and signature):
         raise error(401, "signature_is_missing_from_headers")
@@ -87,7 +87,7 @@ class KalshiOrders:
         ]
 
     def _create(self, request: Request, received: Received) -> Json:
-        _authenticate(self._exchange, request)
+        authenticate(self._exchange, request)
         terms = self._terms(received.body)
         received.client_id = terms.client_id
         try:

@@ -61,12 +61,12 @@ class Polymarket:
     async def _books(self, request: Request) -> Response:
         now, books = self._clock.now(), []
         for token in (each["token_id"] for each in await request.json()):
-            contract = self._of_token(token)
+            contract = self.of_token(token)
             if contract and now < contract.event.closes_at:
                 yes, no = self._world.book(contract, "polymarket", now)
                 books.append(
                     {
-                        "market": _condition(contract),
+                        "market": condition_id(contract),
                         "asset_id": token,
                         "timestamp": f"{now.timestamp() * 1000:.0f}",
                         "hash": "0" * 40,
@@ -85,7 +85,7 @@ class Polymarket:
 
     def _history(self, request: Request) -> Json:
         query = request.query_params
-        contract, bucket = self._of_token(query["token_id"]), int(query.get("bucket_seconds", 3600))
+        contract, bucket = self.of_token(query["token_id"]), int(query.get("bucket_seconds", 3600))
         if contract is None:
             raise HTTPException(404, "not found")
         times = self._world.times(contract, int(query["start"]), int(query["end"]), bucket, self._clock.now())
@@ -112,7 +112,7 @@ class Polymarket:
         trading = now < event.closes_at
         row: Json = {
             "id": str(contract.number),
-            "conditionId": _condition(contract),
+            "conditionId": condition_id(contract),
             "question": f"Will the {event.title} be {contract.label}?",
             "groupItemTitle": contract.label,
             "description": contract.rules,
@@ -153,7 +153,7 @@ class Polymarket:
         yes, no = self._world.book(contract, "polymarket", at)
         return Book(tuple(yes), tuple(no), at)
 
-    def _of_token(self, token: str) -> Contract | None:
+    def of_token(self, token: str) -> Contract | None:
         side, number = divmod(int(token), _TOKEN_BASE)
         return self._world.contract(f"polymarket:{number}", self._clock.now()) if side == 1 else None
 
@@ -180,7 +180,7 @@ def _trade(contract: Contract, trade: Print) -> Json:
     side = trade.taker or Side.YES
     return {
         "proxy_wallet": "0x" + "0" * 40,
-        "condition_id": _condition(contract),
+        "condition_id": condition_id(contract),
         "token_id": str(_TOKEN_BASE * (1 if side is Side.YES else 2) + contract.number),
         "side": "BUY",
         "size": trade.contracts,
@@ -190,5 +190,5 @@ def _trade(contract: Contract, trade: Print) -> Json:
     }
 
 
-def _condition(contract: Contract) -> str:
+def condition_id(contract: Contract) -> str:
     return f"0x{contract.number:064x}"

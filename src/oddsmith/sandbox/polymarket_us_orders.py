@@ -92,13 +92,13 @@ class _Cancel(msgspec.Struct, rename="camel"):
 
 def signed_route(exchange: Exchange, path: str, answer: Callable[[Request], Any], method: str = "GET") -> Route:
     def checked(request: Request) -> Any:
-        _authenticate(exchange, request)
+        authenticate(exchange, request)
         return answer(request)
 
     return route(path, checked, method)
 
 
-def _authenticate(exchange: Exchange, request: Request) -> None:
+def authenticate(exchange: Exchange, request: Request) -> None:
     name, at, signature = (request.headers.get(f"x-pm-{each}", "") for each in ("access-key", "timestamp", "signature"))
     key = exchange.keys.get(name)
     if not isinstance(key, Ed25519PublicKey):
@@ -127,7 +127,7 @@ class PolymarketUSOrders:
     def _create(self, request: Request, received: Received) -> Any:
         exchange, key = self._exchange, request.headers.get("idempotency-key", "")
         received.client_id = key
-        _authenticate(exchange, request)
+        authenticate(exchange, request)
         try:
             asked = msgspec.json.decode(received.body, type=_Create)
         except msgspec.DecodeError as problem:

@@ -32,7 +32,7 @@ class KalshiSession(Session):
         self._no_side = Side.NO  # in whose prices NO levels are given
 
     def authenticate(self, request: Request) -> None:
-        kalshi_orders._authenticate(self._exchange, request)
+        kalshi_orders.authenticate(self._exchange, request)
 
     def answer(self, text: str) -> Iterator[Frame]:
         command = json.loads(text)
@@ -109,7 +109,7 @@ class KalshiSession(Session):
 class PolymarketSession(Session):
     def __init__(self, world: World, clock: Clock, fault: Fault | None) -> None:
         super().__init__(world, clock, fault)
-        self._contract = polymarket.Polymarket(world, clock)._of_token
+        self._contract = polymarket.Polymarket(world, clock).of_token
         self._sent: dict[str, tuple[Contract, Sides]] = {}  # by token
 
     def answer(self, text: str) -> Iterator[Frame]:
@@ -157,7 +157,7 @@ class PolymarketSession(Session):
 
     def _event(self, kind: str, contract: Contract) -> Json:
         at = str(milliseconds(self.clock.now()))
-        return {"event_type": kind, "market": polymarket._condition(contract), "timestamp": at}
+        return {"event_type": kind, "market": polymarket.condition_id(contract), "timestamp": at}
 
 
 class PolymarketUSSession(Session):
@@ -168,7 +168,7 @@ class PolymarketUSSession(Session):
         self._sent: dict[tuple[str, str], Json] = {}  # by request and slug
 
     def authenticate(self, request: Request) -> None:
-        polymarket_us_orders._authenticate(self._exchange, Request({**request.scope, "root_path": "/polymarket-us"}))
+        polymarket_us_orders.authenticate(self._exchange, Request({**request.scope, "root_path": "/polymarket-us"}))
 
     def answer(self, text: str) -> Iterator[Frame]:
         command, now = json.loads(text), self.clock.now()
