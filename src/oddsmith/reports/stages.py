@@ -7,7 +7,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from oddsmith.catalog.scanner import _VERDICT, PASSED, sql_values
+from oddsmith.catalog.scanner import VERDICT, PASSED, sql_values
 from oddsmith.domain.orders import Fill
 from oddsmith.domain.refusals import Reason
 from oddsmith.engine.runtime import Runtime
@@ -71,7 +71,7 @@ def stages(runtime: Runtime, fund: str | None, cycle: str | None) -> Stages:
 
 def listed(runtime: Runtime, venues: Sequence[str], verdict: str, most: int) -> list[Listing]:
     """The busiest markets that got this verdict, as the stored catalogs have them. An empty one is any."""
-    where = f":verdict IN ('', {_VERDICT}) ORDER BY volume_24h DESC, market LIMIT :most"
+    where = f":verdict IN ('', {VERDICT}) ORDER BY volume_24h DESC, market LIMIT :most"
     found = (
         catalog.listings(
             where, sql_values(runtime.settings.scan, catalog.swept_at) | {"verdict": verdict, "most": most}
