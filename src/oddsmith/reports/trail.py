@@ -56,9 +56,7 @@ def trail(reading: Reading, choice: Choice, most: int, *, before: int | None = N
 
 
 def questions(reading: Reading, markets: Iterable[str | None]) -> dict[str, str]:
-    keys = set(filter(None, markets))
-    reading.preload(MARKETS, keys)
-    return {key: each.followed.question for key, each in reading.some(MARKETS, keys).items()}
+    return {key: each.followed.question for key, each in reading.some(MARKETS, filter(None, markets)).items()}
 
 
 def _line(row: Row, question: str | None) -> Line:

@@ -13,7 +13,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.views import FUNDS, PLAYBOOKS, VERSIONS
 from oddsmith.reports.history.shapes import ADOPTIONS, Adoption
-from oddsmith.reports.history.store import Past
+from oddsmith.reports.history.store import Page, Past
 
 
 class VersionRow(Struct, frozen=True):
@@ -38,11 +38,11 @@ class Change(Struct, frozen=True):
     difference: list[str] | None
 
 
-def versions(runtime: Runtime, past: Past, playbook: str, most: int, skip: int = 0) -> list[VersionRow]:
+def versions(runtime: Runtime, past: Past, playbook: str, most: int, skip: int = 0) -> Page[VersionRow]:
     """Newest first."""
     line = [each for each in reversed(past.find(PLAYBOOKS, playbook) or ()) if playbook_of(each) == playbook]
-    records, funds = past.live(VERSIONS), past.live(FUNDS)
-    return [
+    records, funds = past.some(VERSIONS, line), past.live(FUNDS)
+    rows = [
         VersionRow(
             version,
             version == line[0],
@@ -54,6 +54,7 @@ def versions(runtime: Runtime, past: Past, playbook: str, most: int, skip: int =
         )
         for version in line[skip : skip + most]
     ]
+    return Page(rows, str(skip + most) if len(line) > skip + most else None)
 
 
 def change(runtime: Runtime, past: Past, version: str) -> Change:

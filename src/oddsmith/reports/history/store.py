@@ -95,7 +95,7 @@ class History:
             if not rows:
                 return 0
             folding = Folding(past, cursor, self._runtime.settings.standing)
-            past.preload(MARKETS, {row.market for row in rows if row.market})
+            past.some(MARKETS, {row.market for row in rows if row.market})  # in one query
             try:
                 for row in rows:
                     if row.kind in KNOWN_KINDS:

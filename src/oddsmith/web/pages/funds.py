@@ -159,7 +159,8 @@ def _timeline(visit: Visit, market: str) -> Plot | None:
     for fill in (row.fill for row in visit.past.page(shapes.FILLS, market, _CHARTED_FILLS).rows):
         toward = fill.side if fill.action is Action.BUY else fill.side.other
         fills[toward].append((fill.at.timestamp(), float(fill.side.of(fill.price))))
-    ends = trail(visit.reading, Choice([Settled.__name__], market=market), 1).rows
+    record = visit.reading.find(MARKETS, market)  # or the search would go through all of an open market's entries
+    ends = trail(visit.reading, Choice([Settled.__name__], market=market), 1).rows if record and record.settled else []
     paid = [(each.at.timestamp(), float(each.fact.payout)) for each in ends if isinstance(each.fact, Settled)]
     series = [
         Series("mid", "ink", mids),

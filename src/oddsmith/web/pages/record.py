@@ -20,7 +20,6 @@ def cycles(visit: Visit) -> Context:
     kinds = get_args(CycleKind)
     kind = visit.one_of("kind", kinds)
     page = visit.past.page(shapes.CYCLE_KEYS, kind or ALL, ROWS, visit.text("before"))
-    visit.past.preload(shapes.TALLIES, page.rows)
     tallies = visit.past.some(shapes.TALLIES, page.rows).values()
     return {"kinds": kinds, "kind": kind, "page": page, "tallies": list(tallies), "jobs": visit.site.probe()}
 
@@ -43,7 +42,7 @@ def lineage(visit: Visit) -> Context:
     names = visit.past.live(PLAYBOOKS)
     return {
         "code": visit.past.page(shapes.DEPLOYMENTS, ALL, _DEPLOYMENTS, visit.text("before")),
-        "versions": [row for name in names for row in versions(visit.runtime, visit.past, name, _VERSIONS)],
+        "versions": [row for name in names for row in versions(visit.runtime, visit.past, name, _VERSIONS).rows],
     }
 
 

@@ -22,7 +22,7 @@ from oddsmith.web.plots import COLOURS, PLAIN, Plot, Series, colours, plot
 from oddsmith.web.site import ROWS, Context, Visit
 
 _EVIDENCE_SHOWN = 1e12  # and its inverse
-_VERSIONS, _BILLED_DAYS = 5, 30
+_VERSIONS, _BILLED_DAYS = 4, 30
 _EARNED = ("trust", "budget")  # as a daily standing has them, after its time and evidence
 _MOST_CHARACTERS = 500_000  # of a document
 
@@ -46,7 +46,8 @@ def playbook(visit: Visit) -> Context:
     if not (score or visit.reading.find(PLAYBOOKS, name)):
         raise HTTPException(404, f"There is no playbook {name}.")
     skip = visit.number("skip")
-    rows = versions.versions(runtime, past, name, _VERSIONS + 1, skip)
+    page = versions.versions(runtime, past, name, _VERSIONS, skip)
+    rows = page.rows
     shown = visit.one_of("version", [each.version for each in rows]) or (rows[0].version if rows else None)
     experiment, shared = None, None
     if visit.reading.find(EXPERIMENTS, name):
@@ -66,9 +67,9 @@ def playbook(visit: Visit) -> Context:
         "rules": runtime.settings.standing,
         "experiment": experiment,
         "shared": shared,
-        "versions": rows[:_VERSIONS],
+        "versions": rows,
         "skip": skip,
-        "next": skip + _VERSIONS if len(rows) > _VERSIONS else None,
+        "next": page.older,
         "change": versions.change(runtime, past, shown) if shown else None,
         "evidence": _evidence(
             visit, {name: "s0", **({experiment.parent: PLAIN} if experiment and experiment.parent else {})}
