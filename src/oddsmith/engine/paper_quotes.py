@@ -33,7 +33,7 @@ async def tend(runtime: Runtime, fund: Fund, ending: Container[str] | None) -> N
                 events = _events(key, order, () if isinstance(found, Refusal) else found, now, ending)
                 writing.append(*(Reported(booked, market, event) for event in events))
                 if events and isinstance(found, Refusal):
-                    detail = f"its paper quote for {order.intent.side.upper()} ended with no trades to fill it"
+                    detail = f"its paper quote for {order.intent.side.upper()} ended with its last trades unread"
                     writing.append(Refused(fund.id, market, found.reason, f"{detail}: {found.detail}"))
 
 
