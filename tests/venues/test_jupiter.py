@@ -48,6 +48,13 @@ def test_a_real_market_takes_its_question_from_its_event(venue):
 
 
 @needs_captures
+@pytest.mark.parametrize(("status", "event"), [(500, "POLY-1273034"), (200, "POLY-7")])
+def test_an_event_that_fails_or_is_another_costs_only_its_markets(venue, status, event):
+    venue.replies["/jupiter/events/POLY-1273034"] = (status, capture("jupiter/event.json") | {"eventId": event})
+    assert "its event" in read_one("markets", MARKET).detail
+
+
+@needs_captures
 def test_a_real_listing_and_book(venue):
     listings, malformed = read_catalog("jupiter")
     assert (listings[MARKET].yes_bid, listings[MARKET].yes_ask, listings[MARKET].volume_24h) == (0.58, 0.6, 2418)

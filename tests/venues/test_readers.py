@@ -1,5 +1,6 @@
 """The same cases over both venues, and then each one's own traps."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -181,3 +182,39 @@ def test_an_absurd_date_is_that_markets_fault(stage):
 def test_a_fee_calendar_that_is_down_stops_buying_but_not_selling(stage):
     stage.replies["/trade-api/v2/series/fee_changes"] = (500, {})
     assert "could not be read" in read_one("markets", stage.kalshi("A")).terms.doubt
+
+
+def test_a_fee_change_that_the_venues_cache_may_still_hide_is_noted(stage):
+    changes = [{"series_ticker": "A", "scheduled_ts": (at := stage.now - timedelta(seconds=3)).isoformat()}]
+    stage.replies[f"{KALSHI}/series/fee_changes"] = (200, {"series_fee_change_arr": changes})
+    assert read_one("markets", stage.kalshi("A")).terms.fees_change_at == at
+
+
+@pytest.mark.parametrize(("body", "status"), [({"trading_active": False}, Status.PAUSED), (b"<html>", Status.OPEN)])
+def test_kalshi_may_tell_of_a_pause_with_a_503(stage, body, status):
+    stage.replies[f"{KALSHI}/exchange"] = (503, body)
+    assert read_one("states", stage.kalshi("A")).status is status
+
+
+@pytest.mark.parametrize(("taker_only", "rate"), [(True, "0"), (False, "0.05")])
+def test_polymarket_charges_makers_where_its_schedule_says_so(stage, taker_only, rate):
+    market = stage.polymarket(1, feeSchedule={"rate": 0.05, "exponent": 1, "takerOnly": taker_only})
+    assert read_one("markets", market).terms.fees.maker_rate == D(rate)
+
+
+def test_a_polymarket_token_with_no_book_does_not_cost_its_batch(stage):
+    markets, answer = [stage.polymarket(number) for number in range(1, 6)], stage.answer
+    missing = (404, {"error": "No orderbook exists for the requested token id"})
+    stage.answer = lambda path, query, body: missing if b'"31"' in body else answer(path, query, body)
+    books = read("polymarket", lambda reader: reader.books(markets))
+    assert books.pop("polymarket:3").reason is Reason.UNREADABLE
+    assert [each.touch for each in books.values()] == [Touch(D("0.48"), D("0.50"))] * 4
+
+
+def test_a_polymarket_sweep_that_begins_during_a_read_of_books_does_not_break_it(stage):
+    async def both(reader):
+        await reader.books([market])
+        return await asyncio.gather(reader.books([market]), anext(reader.catalog()))
+
+    market = stage.polymarket(1)
+    assert read("polymarket", both)[0][market].touch

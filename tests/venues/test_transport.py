@@ -4,7 +4,6 @@ import httpx2
 import pytest
 
 from oddsmith.sandbox.clock import SimulatedClock
-from oddsmith.venues import transport
 from oddsmith.venues.transport import Service, ServiceError
 from tests.builders import NOW
 
@@ -22,11 +21,11 @@ class Server:
             raise reply
         return httpx2.Response(reply, json={}) if isinstance(reply, int) else reply
 
-    def read(self, times=1):
+    def read(self, times=1, query=None, **options):
         async def reading():
             client = httpx2.AsyncClient(transport=httpx2.MockTransport(self.answer))
-            service = Service("venue", "http://localhost", client, self.clock, per_second=10)
-            return await asyncio.gather(*(service.read("/path") for _ in range(times)))
+            service = Service("venue", "http://localhost", client, self.clock, per_second=10, **options)
+            return await asyncio.gather(*(service.read("/path", query) for _ in range(times)))
 
         return self.clock.run(reading())[0]
 
@@ -50,6 +49,25 @@ def test_retry_after_is_obeyed():
     assert server.times[1] >= 7
 
 
+@pytest.mark.parametrize(("reset", "wait"), [(int(NOW.timestamp()) + 50, 51), (3, 15), (10**10 - 1, 15)])
+def test_a_throttled_read_waits_for_the_slot_that_the_venue_names_or_else_its_usual_pause(reset, wait):
+    server = Server(httpx2.Response(429, headers={"x-ratelimit-reset": str(reset)}), 200)
+    server.read(throttle_pause=15)
+    assert server.times[1] == pytest.approx(wait, abs=0.01)
+
+
+def test_a_paid_read_is_tried_again_only_if_it_was_refused_or_never_left():
+    server = Server(429, httpx2.ConnectError("refused"), httpx2.ReadTimeout("slow"), 200)
+    with pytest.raises(ServiceError, match="slow"):
+        server.read(paid=True)
+    assert len(server.times) == 3
+
+
+def test_a_cursor_too_long_for_an_address_is_named():
+    with pytest.raises(ServiceError, match="invalid address"):
+        Server(200).read(query={"cursor": "x" * 70_000})
+
+
 def test_a_wait_that_would_pass_the_deadline_is_not_begun():
     server = Server(httpx2.Response(429, headers={"Retry-After": "3600"}))
     with pytest.raises(ServiceError, match="429"):
@@ -70,14 +88,13 @@ def test_the_rate_limit_runs_on_the_injected_clock():
     assert server.times[-1] == pytest.approx(5, abs=0.01)
 
 
-def test_an_endless_reply_is_cut_off(monkeypatch):
+def test_an_endless_reply_is_cut_off():
     async def endless():
         while True:
             yield b" " * 2**16
 
-    monkeypatch.setattr(transport, "MAX_REPLY_BYTES", 2**20)
     with pytest.raises(ServiceError, match="more than 1 MiB"):
-        Server(httpx2.Response(200, content=endless())).read()
+        Server(httpx2.Response(200, content=endless())).read(most_bytes=2**20)
 
 
 @pytest.mark.parametrize("body", [b"", b"<html>blocked</html>", b'{"a": 1', b"[]", b'{"\xff": 1}'])

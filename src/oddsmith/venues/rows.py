@@ -17,7 +17,8 @@ from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 T = TypeVar("T")
 R = TypeVar("R")
 
-MAX_PAGES = 5000
+MAX_PAGES = 5000  # of a catalog, which is stored page by page
+MOST_KEPT_PAGES = 200  # of any other list
 _FAILURES_IN_A_ROW = 3  # then it is the venue that fails, not a market
 
 
@@ -30,13 +31,19 @@ P = TypeVar("P", bound=Paged)
 
 
 async def pages(
-    service: Service, path: str, query: Query, decode: Callable[[Reply], P], *, cursor_name: str = "cursor"
+    service: Service,
+    path: str,
+    query: Query,
+    decode: Callable[[Reply], P],
+    *,
+    cursor_name: str = "cursor",
+    most: int = MAX_PAGES,
 ) -> AsyncGenerator[P]:
     """Paging ends on an empty cursor, not on an empty page."""
     seen: set[str] = set()
     while True:
         page = decode(await service.read(path, query))
-        if page.cursor in seen or len(seen) >= MAX_PAGES:
+        if page.cursor in seen or len(seen) >= most:
             raise ServiceError(f"{service.name} {path} repeats its pages or never ends")
         yield page
         if not page.cursor:
@@ -87,7 +94,10 @@ def decode_reply(reply: Reply, shape: type[T]) -> T:
 
 
 def decode_row(raw: Raw, shape: type[T]) -> T:
-    return msgspec.json.decode(raw, type=shape, strict=False)
+    try:
+        return msgspec.json.decode(raw, type=shape, strict=False)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def good_rows(raws: Iterable[Raw], shape: type[T]) -> list[T]:

@@ -14,6 +14,7 @@ from aiolimiter import AsyncLimiter
 
 from oddsmith.clock import Clock
 from oddsmith.errors import OddsmithError
+from oddsmith.venues.intake import ExcessError, Intake
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | Sequence[str]]
@@ -22,6 +23,7 @@ ATTEMPTS = 4
 DEADLINE_SECONDS = 60
 WRITE_SECONDS = 15
 MAX_REPLY_BYTES = 128 * 2**20
+_ERROR_BYTES = 2000
 _ERROR_CODE = re.compile(rb'"code" *: *"([\w .-]{1,60})"')
 _ESCAPES = re.compile(
     rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE
@@ -41,12 +43,14 @@ class ServiceError(OddsmithError):
         code: str = "",
         retry_after: float | None = None,
         sent: bool = True,
+        body: bytes = b"",
     ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code  # the service's own name for the error
         self.retry_after = retry_after  # None when another try cannot help
         self.sent = sent  # False only when the request surely never left
+        self.body = body  # the start of it; it may echo a key, so it is for decoding and never for showing
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,14 @@ class Service:
         burst: int | None = None,
         headers: Mapping[str, str] | None = None,
         sign: Callable[[str, str], Mapping[str, str]] = lambda method, path: {},
-        throttle_pause: float = 0,
+        throttle_pause: float = 1,
+        most_bytes: int = MAX_REPLY_BYTES,
+        paid: bool = False,
     ) -> None:
-        """`sign` gives the headers for each attempt. `throttle_pause` is the least wait after a 429."""
+        """`sign` gives the headers for each attempt. `throttle_pause` is the wait after a 429 that names none.
+
+        A `paid` read that got no answer may have been billed, so it is not tried again.
+        """
         self.name = name
         self.base_url = base_url.rstrip("/")
         self.clock = clock
@@ -91,6 +100,8 @@ class Service:
         self._headers = headers or {}
         self._sign = sign
         self._throttle_pause = throttle_pause
+        self._intake = Intake(most_bytes)
+        self._paid = paid
 
     async def read(self, path: str, query: Query | None = None, *, body: object = None) -> Reply:
         """GET, or POST when a read takes its arguments as a `body`. The deadline covers waits and every attempt."""
@@ -137,7 +148,7 @@ class Service:
     ) -> Reply:
         origin, url = f"{self.name} {path}", self.base_url + path
         await self._limiter.acquire()
-        asked_at, content = self.clock.now(), bytearray()
+        asked_at = self.clock.now()
         headers = {**self._headers, **(more or {}), **self._sign(method, path)}
         payload = None if body is None else _JSON.encode(body)
         if payload:
@@ -146,32 +157,41 @@ class Service:
             async with self._client.stream(
                 method, url, params=query, content=payload, headers=headers, timeout=20
             ) as response:
-                async for chunk in response.aiter_bytes():
-                    content += chunk
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise ServiceError(f"{origin} sent more than {MAX_REPLY_BYTES >> 20} MiB")
+                content = await self._intake.receive(response)
+        except ExcessError as error:
+            raise ServiceError(f"{origin} {error}") from None
+        except httpx2.InvalidURL as error:  # a cursor, an id or a redirect that the service itself gave
+            raise ServiceError(f"{origin[:200]} leads to an invalid address") from error
         except httpx2.RequestError as error:
             sent = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
             cause = str(error) or type(error).__name__
-            raise ServiceError(f"{origin} cannot be reached: {cause}", retry_after=0, sent=sent) from error
-        status = response.status_code
+            again = None if sent and self._paid else 0
+            raise ServiceError(f"{origin} cannot be reached: {cause[:200]}", retry_after=again, sent=sent) from error
         if not response.is_success:
-            code = found[1].decode() if (found := _ERROR_CODE.search(content, 0, 2000)) else ""
-            pause = max(_seconds(response, "Retry-After"), self._throttle_pause if status == 429 else 0)
-            raise ServiceError(
-                f"{origin} answered {status} {code or response.reason_phrase}",
-                status=status,
-                code=code,
-                retry_after=pause if status in (408, 429) or status >= 500 else None,
-            )
+            raise self._refusal(origin, response, bytes(content[:_ERROR_BYTES]))
         # A reply from a shared cache is as old as the cache says.
         seen_at = asked_at - timedelta(seconds=_seconds(response, "Age"))
         return Reply(origin, content, seen_at, response.headers.get("Date", ""))
 
+    def _refusal(self, origin: str, response: httpx2.Response, body: bytes) -> ServiceError:
+        status, pause = response.status_code, float(_seconds(response, "Retry-After"))
+        code = found[1].decode() if (found := _ERROR_CODE.search(body)) else ""
+        if status == httpx2.codes.TOO_MANY_REQUESTS:
+            # Jupiter gives the epoch second at which its sliding minute frees a slot.
+            freed_in = _seconds(response, "X-RateLimit-Reset") + 1 - self.clock.now().timestamp()
+            pause = max(pause, freed_in if 0 < freed_in <= 61 else self._throttle_pause)
+        return ServiceError(
+            f"{origin} answered {status} {code or httpx2.codes.get_reason_phrase(status)}".strip(),
+            status=status,
+            code=code,
+            retry_after=pause if status in (408, 429) or status >= 500 else None,
+            body=body,
+        )
+
 
 def _seconds(response: httpx2.Response, header: str) -> int:
     value = response.headers.get(header, "")
-    return int(value[:9]) if value.isdecimal() else 0
+    return int(value[:10]) if value.isdecimal() else 0
 
 
 def _pause(attempt: tenacity.RetryCallState) -> float:

@@ -5,7 +5,6 @@ from contextlib import aclosing
 from decimal import Decimal
 from functools import partial
 from typing import TypeVar
-from urllib.parse import quote
 
 import httpx2
 from msgspec import Raw
@@ -42,9 +41,11 @@ def service(
     )
 
 
-async def pages(api: Service, path: str, query: Query, row: type[T]) -> AsyncGenerator[wire.Listed[T]]:
+async def pages(
+    api: Service, path: str, query: Query, row: type[T], most: int = rows.MOST_KEPT_PAGES
+) -> AsyncGenerator[wire.Listed[T]]:
     start, shape = 0, wire.Listed[row]  # type: ignore[valid-type]
-    for _ in range(rows.MAX_PAGES):
+    for _ in range(most):
         page = (await api.read(path, {**query, "start": start, "end": start + _PAGE})).decode(shape)
         yield page
         if not page.pagination.has_next:
@@ -72,7 +73,7 @@ class JupiterReader:
     async def catalog(self) -> AsyncIterator[Page]:
         """The busiest events first, for as many pages as the settings allow."""
         query, left = {"includeMarkets": "true", "sortBy": "volume", "sortDirection": "desc"}, self._catalog_pages
-        async with aclosing(pages(self._api, "/events", query, Raw)) as replies:
+        async with aclosing(pages(self._api, "/events", query, Raw, left)) as replies:
             async for reply in replies:
                 page, left = Page(), left - 1
                 for raw in reply.data:
@@ -91,11 +92,12 @@ class JupiterReader:
 
     async def markets(self, markets: Sequence[str]) -> dict[str, Market | Refusal]:
         found = await self._rows(markets)
-        for row in found.values():
-            if isinstance(row, wire.Market) and row.event_id and row.event_id not in self._events:
-                reply = await self._api.find(f"/events/{quote(row.event_id)}")
-                events = rows.good_rows([Raw(reply.body)] if reply else [], wire.Event)
-                self._events |= dict.fromkeys([row.event_id], events[0]) if events else {}
+        named = {row.event_id for row in found.values() if isinstance(row, wire.Market) and row.event_id}
+        unknown = (f"jupiter:{event}" for event in sorted(named - self._events.keys()))
+        replies = await rows.one_by_one(self._api, "/events/{}", unknown)
+        raws = (Raw(reply.body) for reply in replies.values() if isinstance(reply, Reply))
+        for event in rows.good_rows(raws, wire.Event):
+            self._remember(event)
 
         def to_market(row: wire.Market) -> Market:
             if row.event_id not in self._events:
@@ -139,5 +141,8 @@ class JupiterReader:
                 page.markets.append(convert.listing(rows.decode_row(each, wire.Market), event, self._fee_rate))
             except (ValueError, ArithmeticError):
                 page.malformed += 1
+        self._remember(event)
+
+    def _remember(self, event: wire.Event) -> None:
         event.markets = None  # they would keep the whole page in memory
         self._events[event.event_id] = event

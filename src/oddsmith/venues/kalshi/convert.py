@@ -91,7 +91,7 @@ def history(candles: list[wire.Candle]) -> list[PricePoint]:
     return [
         PricePoint(datetime.fromtimestamp(at, UTC), Touch(bid, ask).mid)
         for at, bid, ask in quoted
-        if bid and ask and bid.is_finite() and ask.is_finite() and ask < 1
+        if bid and ask and bid.is_finite() and ask.is_finite() and 0 < bid < 1 and 0 < ask < 1
     ]
 
 

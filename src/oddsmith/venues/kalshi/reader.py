@@ -1,7 +1,7 @@
 """Kalshi's public reads."""
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from urllib.parse import quote, urlsplit
 
@@ -19,6 +19,7 @@ from oddsmith.venues.protocol import Page
 from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 
 _BATCH = 100
+_CACHED = timedelta(seconds=5)  # the venue may serve an event this old
 _SERIES_ONE_BY_ONE = 20  # beyond this, the whole list is quicker
 
 
@@ -54,7 +55,7 @@ class KalshiReader:
         named = [row.event_ticker for row in rows.good_rows(filter(None, raws.values()), wire.Market)]
         events = await rows.in_batches(named, _BATCH, self._events)
         series = await self._series({event.series_ticker for event in events.values()})
-        paused, fee_changes = (await self._paused_shards(), await self._fee_changes()) if events else (set(), {})
+        paused, fee_changes = (await self._paused_shards(), await self._fee_changes(read_at)) if events else (set(), {})
 
         def to_market(raw: Raw) -> Market:
             row, state = rows.decode_row(raw, wire.Market), _state(raw, paused)
@@ -133,9 +134,13 @@ class KalshiReader:
         return {series.ticker: series for series in rows.good_rows(raws or (), wire.Series)}
 
     async def _paused_shards(self) -> set[int]:
-        reply = await self._aside("/exchange/status")
-        status = reply.decode(wire.ExchangeStatus) if reply else wire.ExchangeStatus(trading_active=True)
-        shards = [status, *(status.exchange_index_statuses or ())]
+        try:
+            found = [(await self._api.read("/exchange/status")).decode(wire.ExchangeStatus)]
+        except ServiceError as error:
+            if error.status is None:
+                raise
+            found = rows.good_rows([Raw(error.body)], wire.ExchangeStatus)  # it may come with a 5xx in maintenance
+        shards = [shard for status in found for shard in (status, *(status.exchange_index_statuses or ()))]
         return {shard.exchange_index for shard in shards if not (shard.exchange_active and shard.trading_active)}
 
     async def _aside(self, path: str, query: Query | None = None) -> Reply | None:
@@ -147,25 +152,29 @@ class KalshiReader:
                 raise
             return None
 
-    async def _fee_changes(self) -> dict[str, datetime] | None:
-        """The next scheduled change of each event and series that has one. None if the schedule failed."""
+    async def _fee_changes(self, read_at: datetime) -> dict[str, datetime] | None:
+        """The first change of each event and series that the terms read then may lack. None if the schedule failed."""
         changes: list[wire.FeeChange] = []
-        for path in ("/series/fee_changes", "/events/fee_changes"):
+        for path, query in (("/series/fee_changes", {}), ("/events/fee_changes", {"limit": 1000})):
             try:
-                async for page in rows.pages(self._api, path, {}, lambda reply: reply.decode(wire.FeeChanges)):
+                async for page in rows.pages(self._api, path, query, _fee_page, most=rows.MOST_KEPT_PAGES):
                     changes += rows.good_rows(
                         page.series_fee_change_arr or page.event_fee_changes or (), wire.FeeChange
                     )
             except ServiceError as error:
                 if error.status not in (401, 403, 404):  # which say only that it is not offered to us
                     return None
-        now = self._api.clock.now()
-        coming = sorted((each for each in changes if each.scheduled_ts >= now), key=lambda each: each.scheduled_ts)
+        since = read_at - _CACHED
+        coming = sorted((each for each in changes if each.scheduled_ts >= since), key=lambda each: each.scheduled_ts)
         return {change.event_ticker or change.series_ticker: change.scheduled_ts for change in reversed(coming)}
 
 
 def _state(raw: Raw, paused_shards: Collection[int]) -> State:
     return convert.state(rows.decode_row(raw, wire.Outcome), paused_shards)
+
+
+def _fee_page(reply: Reply) -> wire.FeeChanges:
+    return reply.decode(wire.FeeChanges)
 
 
 def _prints(reply: Reply) -> PrintsPage:

@@ -40,9 +40,10 @@ def fees(row: wire.MarketBase) -> Fees | None:
     """A market that charges fees but gives no schedule is unknown, not free."""
     if row.fees_enabled is False:
         return Fees(ZERO, precision=_FEE_PRECISION, rounding="down")
-    if row.fee_schedule is None:
+    if (schedule := row.fee_schedule) is None:
         return None
-    return Fees(row.fee_schedule.rate, ZERO, row.fee_schedule.exponent, _FEE_PRECISION, rounding="down")
+    maker_rate = schedule.rate if schedule.taker_only is False else ZERO
+    return Fees(schedule.rate, maker_rate, schedule.exponent, _FEE_PRECISION, rounding="down")
 
 
 def state(row: wire.Market) -> State:

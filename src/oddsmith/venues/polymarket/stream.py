@@ -55,8 +55,7 @@ _EVENTS, _EVENT, _ABOUT, _CHANGE = Decoder(list[Raw]), Decoder(_Event), Decoder(
 class Tokens(PolymarketReader):
     async def of(self, markets: Sequence[str]) -> dict[str, str]:
         """The socket knows a market by its first outcome's token. One that has none is left out."""
-        refused = await self._learn_tokens(markets)
-        return {market: self._tokens[market] for market in markets if market not in refused}
+        return {market: token for market, token in (await self.tokens(markets)).items() if isinstance(token, str)}
 
 
 class PolymarketReplica(Replica):

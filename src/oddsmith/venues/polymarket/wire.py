@@ -33,9 +33,10 @@ class Event(Struct, Generic[Row], rename="camel"):
     markets: list[Row] | None = None
 
 
-class FeeSchedule(Struct):
+class FeeSchedule(Struct, rename="camel"):
     rate: Decimal
     exponent: Decimal
+    taker_only: bool | None = None
 
 
 class MarketBase(Struct, kw_only=True, rename="camel"):
