@@ -151,6 +151,10 @@ def test_polymarket_v2_books_go_by_position_id(stage):
     assert read_one("books", market).touch
 
 
+def test_a_polymarket_token_that_is_no_number_is_not_asked_for(stage):
+    assert read_one("books", stage.polymarket(1, clobTokenIds='["", "2"]')).reason is Reason.MALFORMED
+
+
 def test_polymarket_names_the_outcome_that_is_yes(stage):
     market = read_one("markets", stage.polymarket(1, question="Reds vs Blues", outcomes='["Reds", "Blues"]'))
     assert (market.question, market.label) == ("Reds vs Blues [Reds]", "Reds")

@@ -20,6 +20,7 @@ _HALF = Decimal("0.5")
 _CRYPTO_TAGS = {"crypto", "crypto-prices"}
 _PRICE_TAGS = _CRYPTO_TAGS | {"stocks", "stock-prices", "equities", "indices", "commodities", "forex", "up-or-down"}
 _CATEGORIES = ("sports", "crypto", "finance", "economy", "geopolitics", "politics", "tech", "weather", "pop-culture")
+_TOKEN = re.compile(r"[0-9]{1,78}")
 _PLACEHOLDER = re.compile(r"Other|[A-Z][a-z]+ [A-Z]{1,2}")  # "Person X"
 _THRESHOLD = re.compile(
     r"\b(?:(?P<up>above|over|at least|more than|greater than|higher than)|below|under|at most|less than|fewer than)"
@@ -33,6 +34,8 @@ def token(row: wire.MarketBase) -> str:
     tokens = wire.unpack(row.position_ids if row.version == "v2" else row.clob_token_ids)
     if len(tokens) != 2 or len(wire.unpack(row.outcomes)) != 2:
         raise ValueError("it does not have exactly two outcomes and two token ids")
+    if not _TOKEN.fullmatch(tokens[0]):  # the venue would refuse a whole batch of books for it
+        raise ValueError("its token id is not a number")
     return tokens[0]
 
 
