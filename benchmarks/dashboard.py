@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import re
 import resource
 import statistics
 import tempfile
@@ -98,7 +97,7 @@ def main():
         print(f"{'median CPU ms':34}{options.sizes[0]:>10,}{options.sizes[1]:>11,}{'ratio':>7}")
         for page in PAGES:
             for url in urls:
-                while re.search("being worked out|data-unfinished", fetch(url + page)[1]):
+                while "data-unfinished" in fetch(url + page)[1]:
                     time.sleep(0.5)
             turns = [[fetch(url + page)[0] for url in urls] for _ in range(options.repeats)]
             small, large = map(statistics.median, zip(*turns, strict=True))

@@ -14,8 +14,10 @@ from oddsmith.web.server import serving
 
 SETTINGS = """
 [funds.research]
+venues = ["kalshi"]
 playbooks = ["resolution-reading"]
 [funds.control]
+venues = ["kalshi"]
 [funds.account]
 account = "kalshi"
 playbooks = ["resolution-reading"]

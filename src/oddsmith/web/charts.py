@@ -80,7 +80,7 @@ def _nav(*, logarithmic: bool) -> Chart:
         scale, axis = alt.Scale(type="log", nice=False, padding=6), alt.Axis(format="$,~g", values=_steps(3))
     y = alt.Y("nav:Q", title=None, scale=scale, axis=axis)
     lines = _lines(y, _NAME, _when(), alt.Tooltip("nav:Q", title="NAV:", format="$,.3f"))
-    return alt.layer(_room(y, "nav", 0.97, 1.03), level("y", 1), lines)
+    return alt.layer(_room(y, "nav", 0.97, 1.03), level("y", 1, dashed=True), lines)
 
 
 def _room(y: alt.Y, field: str, *values: float) -> alt.Chart:

@@ -19,7 +19,7 @@ from oddsmith.ledger.database import Database
 from oddsmith.ledger.records import Records
 from oddsmith.ledger.schema import views
 from oddsmith.ledger.store import decode_entry
-from oddsmith.ledger.views import MARKETS, View
+from oddsmith.ledger.views import View
 from oddsmith.reports.history.folding import Folding
 from oddsmith.reports.history.shapes import CURSOR, FORMAT, Cursor
 
@@ -95,7 +95,6 @@ class History:
             if not rows:
                 return 0
             folding = Folding(past, cursor, self._runtime.settings.standing)
-            past.some(MARKETS, {row.market for row in rows if row.market})  # in one query
             try:
                 for row in rows:
                     if row.kind in KNOWN_KINDS:

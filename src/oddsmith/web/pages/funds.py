@@ -43,6 +43,7 @@ def overview(visit: Visit) -> Context:
         "growth": growth,
         "experiments": visit.reading.live(EXPERIMENTS),
         "span": span,
+        "last_entry": visit.reading.head().at,
         "chosen": chosen,
         "hues": hues,
         "plot": drawn,

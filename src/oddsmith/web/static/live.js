@@ -4,8 +4,9 @@ import { draw } from "./charts.js";
 const REFRESH_MS = 4000, IDLE_MS = 60000, MOST_LINES = 200;
 const main = document.querySelector("main"), button = document.getElementById("follow"), trail = document.getElementById("trail");
 const WORDS = { following: "Updating", paused: "Paused", lost: "Not connected" };
+const unfinished = (page) => page.querySelector("[data-unfinished]") !== null;
 let source, seen = main.dataset.entries, paused = sessionStorage.paused === "true";
-let stale = "unfinished" in main.dataset, fetchedAt = Date.now();
+let stale = unfinished(document), fetchedAt = Date.now();
 
 function show(state) {
   Object.assign(button, { hidden: false, textContent: WORDS[state], title: paused ? "Resume updates" : "Pause updates" });
@@ -54,7 +55,7 @@ async function refresh() {
   if (!fresh) return;
   document.title = page.title;
   document.getElementById("mode").replaceWith(page.getElementById("mode"));
-  stale ||= "unfinished" in fresh.dataset;
+  stale ||= unfinished(page);
   if (trail) return main.querySelector("footer span").replaceWith(fresh.querySelector("footer span"));
   if (inUse()) return (stale = true);
   for (const open of main.querySelectorAll("details[open]")) page.getElementById(open.id)?.setAttribute("open", "");
