@@ -38,8 +38,9 @@ def figures(stint):
     return stint.fills, float(stint.fees), stint.nav_start, stint.nav_end, stint.net_return
 
 
-def test_folding_in_small_pieces_gives_what_the_report_gives(copy, monkeypatch):
-    monkeypatch.setattr(store, "BATCH", 37)
+@pytest.mark.parametrize("batch", [37, EVERY])
+def test_folding_in_pieces_gives_what_the_report_gives(copy, monkeypatch, batch):
+    monkeypatch.setattr(store, "BATCH", batch)
     extract = extract_of(copy)
     results = results_of(extract)
     with folded(copy) as history, history.read() as past:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from oddsmith.catalog.scanner import VERDICT, PASSED, sql_values
+from oddsmith.catalog.scanner import PASSED, VERDICT, sql_values
 from oddsmith.domain.orders import Fill
 from oddsmith.domain.refusals import Reason
 from oddsmith.engine.runtime import Runtime

@@ -16,7 +16,7 @@ from oddsmith.ledger.records import Records
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.views import FUNDS, MARKETS, PLAYBOOKS, SCORES, VERSIONS, shadow_of
 from oddsmith.reports.history import shapes
-from oddsmith.reports.history.funds import Stretch, joined
+from oddsmith.reports.history.funds import Stretch, compare, joined
 from oddsmith.reports.history.shapes import ALL, Adoption, Calibration, Cursor, CycleTally, Track, filed, thinned
 from oddsmith.reports.results.accuracy import Bin
 from oddsmith.reports.results.lineage import CodeLineage, Stint
@@ -89,9 +89,11 @@ class Folding:
         navs = control.navs() if control else []
         running = [line[-1] for name, line in records.live(PLAYBOOKS).items() if playbook_of(line[-1]) == name]
         for stretch in self._stretches.values():
-            if stint := stretch.save(control.fund if control else None, navs, self._entry):
+            if stint := stretch.save(self._entry):
                 self._credit(stretch, stint, running)
         self._stretches = {}
+        if control and navs:
+            compare(records, control.fund, navs)
         for version in running:
             self._note_standing(version)
 

@@ -1,6 +1,7 @@
 """A fund's replay, taken up where it left off, and what each stretch of it adds to the cache."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -28,6 +29,8 @@ from oddsmith.reports.results.growth import nav_curves
 from oddsmith.reports.results.lineage import Stint
 from oddsmith.reports.results.trading import profit_of
 from oddsmith.reports.results.trips import Trips
+
+_SAME_START = timedelta(days=1)
 
 
 class _ResumedTrips(Trips):
@@ -60,19 +63,15 @@ class Stretch(FundReplay):
             navs.append(_stepped(navs[-1], point))
         return navs
 
-    def save(self, control: str | None, controls: Sequence[Nav], entry: int) -> Stint | None:
-        """What the stretch came to, once the fund has a value. `controls` are the control fund's, over the same."""
+    def save(self, entry: int) -> Stint | None:
+        """What the stretch came to, once the fund has a value."""
         navs, (open_trips, closed), track = self.navs(), self._resumed.parted(), self._track
         self._file(closed, entry)
-        if navs and controls:
-            if not track.navs:
-                track = replace(track, control=control, control_start=_value_at(controls, navs[0]))
-            if track.control == control and navs[-1:] != track.navs[-1:]:
-                track = replace(track, control_end=_value_at(controls, navs[-1]))
         gains = list(map(profit_of, closed))
         track = replace(
             track,
             navs=navs[-2:],
+            began=track.began or next((each.point.at for each in navs), None),
             replaceable=self._replaceable,
             model_cost=self._model_cost,
             open_trips=open_trips,
@@ -104,6 +103,21 @@ class Stretch(FundReplay):
             self._records.put(NAVS, f"{span} {self.fund}", thinned(within(samples, new[-1][0] - seconds)))
 
 
+def compare(records: Records, control: str, navs: Sequence[Nav]) -> None:
+    """Note the control's NAV at each fund's first and last points. `navs` may revise the last stretch's end."""
+    since = navs[0].point.at
+    for fund, track in records.live(TRACKS).items():
+        if not track.began or track.control not in (None, control):
+            continue
+        known, end = track, track.navs[-1].point.at
+        if track.began >= since or (track.control is None and since - track.began < _SAME_START):
+            track = replace(track, control=control, control_start=_value_at(navs, track.began))
+        if end >= since:
+            track = replace(track, control_end=_value_at(navs, end))
+        if track is not known:
+            records.put(TRACKS, fund, track)
+
+
 def joined(earlier: Stint | None, later: Stint) -> Stint:
     if earlier is None:
         return later
@@ -127,8 +141,8 @@ def _stepped(nav: Nav, point: Point) -> Nav:
     return Nav(point, nav.gross * gross, value, peak, max(nav.max_drawdown, 1 - value / peak), paid)
 
 
-def _value_at(navs: Sequence[Nav], other: Nav) -> float:
-    return next((each for each in reversed(navs) if each.point.at <= other.point.at), navs[0]).net
+def _value_at(navs: Sequence[Nav], at: datetime) -> float:
+    return next((each for each in reversed(navs) if each.point.at <= at), navs[0]).net
 
 
 def _profit(nav: Nav) -> Decimal:

@@ -53,6 +53,7 @@ class Track(Struct, frozen=True):
     """Where a fund's replay left off."""
 
     navs: list[Nav] = []  # the last two, since a change within the minute replaces the last
+    began: datetime | None = None  # at its first point
     replaceable: bool = False
     model_cost: Decimal = ZERO
     open_trips: dict[str, Trip] = {}
