@@ -106,9 +106,7 @@ def main():
         "Oddsmith": [sys.executable, "-m", "benchmarks.backtest", "--ours"],
     }
     print(f"Median of {options.rounds} interleaved rounds. The fills are the same on both sides")
-    print(
-        f"{'':16}{'quotes':>10}{'fills':>7}{'replay CPU s':>14}{'quotes a second':>17}{'process CPU s':>15}{'peak MiB':>10}"
-    )
+    print(f"{'quotes':>26}  fills  replay CPU s  quotes a second  process CPU s  peak MiB")
     for count, orders in product(options.quotes, options.orders):
         with tempfile.TemporaryDirectory() as folder:
             write_quotes(path := Path(folder, "quotes.csv"), count, options.markets, orders, options.seed)

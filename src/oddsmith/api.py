@@ -1,13 +1,15 @@
 """Oddsmith from Python. These names are the ones that stay: see docs/python.md."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
+
+import numpy as np
 
 from oddsmith.backtest import results
 from oddsmith.backtest.plan import plan_for
@@ -35,6 +37,7 @@ def score(
     dates: DateOrder | None = None,
 ) -> FileScores:
     """Judge a CSV file of forecasts, or rows with the same columns, by the rules that judge a playbook."""
+    _check(dates)
     if not 0 <= fee_rate <= 1:
         raise InputError(f"fee_rate must be from 0 to 1, not {fee_rate}")
     with TemporaryDirectory() as folder:
@@ -46,10 +49,10 @@ def score(
 def backtest(
     quotes: File | None = None,
     *,
-    playbooks: Iterable[File | Function] = (),
+    playbooks: File | Function | Iterable[File | Function] = (),
     forecasts: File | None = None,
     settings: Mapping[str, Any] | None = None,
-    sweep: Mapping[str, Sequence[Any]] | None = None,
+    sweep: Mapping[str, Iterable[Any]] | None = None,
     fund: str | None = None,
     held_out: float = HELD_OUT,
     jobs: int | None = None,
@@ -64,17 +67,32 @@ def backtest(
     `config` is given, so that a script gives the same result on any machine.
     """
     variables = read_variables(None) if home or not quotes else {}
-    changes = {key: [value] for key, value in (settings or {}).items()} | dict(sweep or {})
+    changes = {key: [_plain(value)] for key, value in (settings or {}).items()}
+    changes |= {key: [_plain(each) for each in _several(values)] for key, values in (sweep or {}).items()}
+    _check(dates)
     with TemporaryDirectory() as empty:
         place = Home.locate(_path(home) if home else Path(empty) if quotes else None, variables, simulated=sandbox)
         named = config or variables.get("ODDSMITH_CONFIG") or (place.settings if place.settings.exists() else None)
         chosen = load_settings(_path(named) if named else None).with_account(exchange_id(variables))
         with closing(Runtime(place, chosen, load_environment({} if sandbox else variables))) as runtime:
-            given = [each if callable(each) else _path(each) for each in playbooks]
+            given = [each if callable(each) else _path(each) for each in _several(playbooks)]
             plan = plan_for(
                 runtime, _path(quotes) if quotes else None, given, _path(forecasts) if forecasts else None, dates, fund
             )
         return results.backtest(plan, changes, held_out=held_out, jobs=jobs)
+
+
+def _several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _check(dates: str | None) -> None:
+    if dates not in (None, *get_args(DateOrder)):
+        raise InputError(f"dates must be {' or '.join(get_args(DateOrder))}, not {dates!r}")
 
 
 def _path(file: File) -> Path:

@@ -161,3 +161,26 @@ def test_the_control_fund_on_real_prices(oddsmith):
 def test_the_examples_run(name, shows, tmp_path):
     ran = subprocess.run([sys.executable, EXAMPLES / f"{name}.py"], capture_output=True, text=True, cwd=tmp_path)
     assert (ran.returncode, shows in ran.stdout) == (0, True), ran.stderr
+
+
+def test_a_result_with_no_date_is_not_known_until_the_file_ends(sheet):
+    undated = {"closes_at": "", "resolved_at": ""}
+    closed = quote("C-1", minutes=5, closes_at=at(), resolved_at="")
+    found = run(sheet(quote(**undated), quote("B-1", "", "", minutes=1440 * 30, **undated), closed))
+    assert found.fund("sure").earlier.net_return < 0 < found.fund("sure").held_out.net_return
+    assert found.backtest.left_out["quotes at or after closes_at, with no resolved_at"] == 1
+
+
+def test_a_function_remembers_nothing_from_another_trial(sheet):
+    seen = set()
+
+    def knowing(quotes):
+        future = "kalshi:B-1" in seen and "kalshi:A-1" in quotes.market
+        seen.update(quotes.market.tolist())
+        return np.full(len(quotes.days), 0.9 if future else np.nan)
+
+    sweep = {"limits.kelly_fraction": np.linspace(0.4, 0.5, 2), "bankroll": 500}
+    found = api.backtest(
+        sheet(quote(), quote("B-1", minutes=9)), playbooks=knowing, fund="knowing", sweep=sweep, jobs=1
+    )
+    assert [(trial.funds[0].fills, trial.funds[0].equity) for trial in found.backtest.trials] == [(0, 500)] * 2

@@ -1,36 +1,52 @@
-import csv
+import json
 import os
 from datetime import timedelta
 
+from msgspec.structs import astuple
+
 from oddsmith import api
 from oddsmith.catalog.tape import Tape
+from oddsmith.cli.options import Common
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Touch
+from oddsmith.reports.results.replay import extract_of
 from tests.builders import D, book
 
 OWN = "import numpy as np\ndef forecast(quotes):\n    return np.where(quotes.mid < 0.4, 0.9, np.nan)\n"
 
 
-def test_replaying_a_sandbox_run_gives_its_fills_and_nav_exactly(oddsmith, tmp_path):
+def assert_replayed_exactly(home):
+    """Every fill with its time and fee, and every change of NAV. Entries are numbered apart."""
+    with Common(home=home, sandbox=True).runtime() as runtime:
+        ran = extract_of(runtime)
+    replayed = api.backtest(sandbox=True)
+    for real, again in zip(ran.funds, replayed.extract.funds, strict=True):
+        assert real.fills
+        for part in (lambda fund: fund.fills, lambda fund: fund.points[1:]):
+            assert [astuple(each)[1:] for each in part(real)] == [astuple(each)[1:] for each in part(again)]
+    assert not replayed.backtest.assumptions
+    return ran.funds
+
+
+def test_replaying_a_sandbox_run_gives_its_fills_and_nav_exactly(oddsmith, home):
     oddsmith.configure('[sandbox]\nfaults = { polymarket = "flaky" }')
     oddsmith("run", "--sandbox", "--seed", 3, "--days", 1)
     oddsmith("experiment", "start", "consistency", "--model", "sim-strong", "--sandbox")
     oddsmith("halt", "--fund", "control", "--sandbox")
-    ran = oddsmith("run", "--sandbox", "--days", 2)
-    oddsmith("export", "--sandbox", "--out", tmp_path / "out")
-    replayed = api.backtest(sandbox=True)
-    for fund in ran["funds"]:
-        again = replayed.fund(fund["id"])
-        assert [D(fund[key]) for key in ("cash", "equity", "peak", "fees", "research_cost")] == [
-            again.cash, again.equity, again.peak, again.fees, again.research_cost
-        ]  # fmt: skip
-        assert fund["fills"] == again.fills > 0
-    fills = list(csv.DictReader((tmp_path / "out" / "fills.csv").read_text("utf-8-sig").splitlines()))
-    assert sorted((row["fund"], row["market"], D(row["contracts"]), D(row["price"])) for row in fills) == sorted(
-        (fund, each.market, each.contracts, each.price) for fund, some in replayed.fills.items() for each in some
+    oddsmith("run", "--sandbox", "--days", 2)
+    assert len(assert_replayed_exactly(home)) == 3
+
+
+def test_so_does_replaying_experts_and_quotes_under_start(oddsmith, home):
+    markets = ["polymarket:3652180", "polymarket:3652181", "polymarket:3645150"]
+    oddsmith.configure(
+        '[funds.research]\nplaybooks = ["expert"]\nfixed = { expert = { trust = 0.3, budget = 0.5 } }\n'
+        f"quoting = {{ markets = {json.dumps(markets)}, margin = 0.005 }}"
     )
-    assert len(ran["funds"]) == 3
-    assert not replayed.backtest.assumptions
+    oddsmith("watch", "add", *markets, "--sandbox")
+    for _ in range(2):
+        oddsmith("start", "--sandbox", "--days", 0.025, "--speed", "inf", "--no-dashboard")
+    assert "quote" in {fill.purpose for fill in assert_replayed_exactly(home)[0].fills}
 
 
 def test_a_new_playbook_trades_on_listed_quotes_and_settles_by_the_tape(oddsmith, stage, tmp_path):
@@ -61,7 +77,7 @@ def test_old_days_go_first_and_the_cap_holds(tmp_path, stage):
     assert [path.stem for path in tape.days()] == ["2031-03-12", "2031-03-13", "2031-03-14"]
     assert tape.touches("kalshi:A")[-1] == (stage.now - timedelta(days=1), Touch(D("0.48"), D("0.5")))
     for _ in range(40):
-        tape.saw("states", {os.urandom(50_000).hex(): None, "kalshi:A": None})
+        tape.saw("states", {os.urandom(50_000).hex(): None})
     tape.close()
     assert [path.stem for path in tape.days()] == ["2031-03-15"]
     assert 1.5e6 < sum(path.stat().st_size for path in tape.folder.iterdir()) <= 2e6

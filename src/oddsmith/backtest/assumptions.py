@@ -28,7 +28,7 @@ _TOLD = {
     "spread": "with only a price, the bid and the ask lie {spread:g} apart around it",
     "fee_rate": "the fee is {fees} x price x (1 - price)",
     "horizon_days": "with no close time, settlement always looks {horizon_days:g} days away",
-    "settle_hours": "with no resolved_at, a market pays {settle_hours:g} hours after its close or its last quote",
+    "settle_hours": "with no resolved_at, a market pays {settle_hours:g} h after its close, or else the file's end",
     "exclusive": "the markets of an event {exclusive_text}",
     "forecast_hours": "a forecast meets the first quote at or after it, if one comes within {forecast_hours:g} h",
     "pass_seconds": "funds look at the latest quotes every {pass_seconds} s",

@@ -86,7 +86,7 @@ class Board(PastVenues):
     def bids(self, sides: Rows) -> Column:
         """The latest, or 0. A market's YES is at twice its place, and its NO is the next."""
         price = self._latest[sides >> 1, sides & 1]
-        return np.fmax(np.where(sides & 1, 1 - price, price), 0)
+        return np.asarray(np.fmax(np.where(sides & 1, 1 - price, price), 0))
 
     def pays_at(self, market: str) -> float:
         """When to look for its result; infinite if there is none."""
@@ -100,7 +100,7 @@ class Board(PastVenues):
             events, now = {event.event: event for _, event in here}, self.past.clock.now()
             self.past.catalogs.of(venue).show(f"{id(self)} {now}", now, events.values(), (each for each, _ in here))
 
-    def answer(self, sight: Sight, markets: list[str]) -> Mapping[str, Any]:
+    async def answer(self, sight: Sight, markets: list[str]) -> Mapping[str, Any]:
         now, places = self.past.clock.now(), [self.places[market] for market in markets]
         if sight == "states":
             paid = self._pays_at[places] <= now.timestamp()
@@ -184,8 +184,10 @@ class Board(PastVenues):
         times = np.where(known, file.resolved_at, np.inf)
         if np.isnan(times).any():
             self.assumed.add("settle_hours")
-            last = np.zeros(len(times))
-            for name in file.columns.keys() & {"observed_at", "closes_at"}:
-                np.fmax.at(last, file.market, file.columns[name])
-            times = np.where(np.isnan(times), last + 3600 * self._assumptions.settle_hours, times)
+            last, closes = np.zeros(len(times)), np.full(len(times), np.nan)
+            np.fmax.at(last, file.market, file.columns["observed_at"])
+            np.fmax.at(closes, file.market, file.column("closes_at", np.arange(len(file.market))))
+            # With no close, any moment within the file could be before the result was known.
+            ends = np.where(np.isnan(closes), last.max(), np.fmax(closes, last))
+            times = np.where(np.isnan(times), ends + 3600 * self._assumptions.settle_hours, times)
         return times

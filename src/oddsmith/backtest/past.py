@@ -1,7 +1,7 @@
 """The engine's own runtime, handed a clock and venues that know only the past, and a ledger in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -83,16 +83,6 @@ class Past(Runtime):
     def lock(self, name: str, *, wait: bool = True) -> Any:
         return _NO_LOCK
 
-    def play(self, work: Coroutine[Any, Any, None]) -> None:
-        """Nothing in the past waits, so no event loop is needed, and a notebook's own is not in the way."""
-        try:
-            work.send(None)
-        except StopIteration:
-            return
-        finally:
-            self.catalogs.close()
-        raise AssertionError("a replay tried to wait")
-
 
 class PastVenues(Venues, ABC):
     def __init__(self, past: Past) -> None:
@@ -101,7 +91,7 @@ class PastVenues(Venues, ABC):
         self.past, past.venues = past, self
 
     @abstractmethod
-    def answer(self, sight: Sight, markets: list[str]) -> Mapping[str, Any]:
+    async def answer(self, sight: Sight, markets: list[str]) -> Mapping[str, Any]:
         """For those of the markets that the past knows."""
 
     @abstractmethod
@@ -109,26 +99,26 @@ class PastVenues(Venues, ABC):
         """The market now, if it can be traded on a quote that is no older than `since`."""
 
     async def states(self, markets: Iterable[str]) -> dict[str, State | Refusal]:
-        return self._read("states", markets)
+        return await self._read("states", markets)
 
     async def markets(self, markets: Iterable[str]) -> dict[str, Market | Refusal]:
-        return self._read("markets", markets)
+        return await self._read("markets", markets)
 
     async def books(self, markets: Iterable[str]) -> dict[str, Book | Refusal]:
-        return self._read("books", markets)
+        return await self._read("books", markets)
 
     async def snapshots(self, markets: Iterable[str]) -> dict[str, Snapshot | Refusal]:
-        return self._read("snapshots", markets)
+        return await self._read("snapshots", markets)
 
     async def prints(self, since: Mapping[str, datetime]) -> dict[str, list[Print] | Refusal]:
         return {
             market: found if isinstance(found, Refusal) else [each for each in found if each.at >= since[market]]
-            for market, found in self._read("prints", since).items()
+            for market, found in (await self._read("prints", since)).items()
         }
 
-    def _read(self, sight: Sight, markets: Iterable[str]) -> dict[str, Any]:
+    async def _read(self, sight: Sight, markets: Iterable[str]) -> dict[str, Any]:
         asked = list(dict.fromkeys(markets))
-        found = self.answer(sight, asked) if asked else {}
+        found = await self.answer(sight, asked) if asked else {}
         return {
             market: found[market] if market in found else Refusal(market, Reason.STALE_BOOK, "no fresh record of it")
             for market in asked

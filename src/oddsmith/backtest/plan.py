@@ -5,12 +5,13 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import product
 from math import prod
 from pathlib import Path
+from pickle import PickleError
 from typing import Any, TypeVar
 
 import msgspec
@@ -26,6 +27,7 @@ from oddsmith.config.home import Home
 from oddsmith.config.playbooks import Playbook, Spec, load_playbook
 from oddsmith.config.settings import FundSettings, Settings, TapeSettings
 from oddsmith.domain.forecasts import Estimate
+from oddsmith.domain.markets import venue_of
 from oddsmith.engine.code import Function
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
@@ -51,7 +53,7 @@ class Plan:
     file: QuoteFile | None  # None is the tape
     assumptions: Assumptions = field(default_factory=Assumptions)
     playbooks: dict[str, Playbook] = field(default_factory=dict)  # in place of those that the home would give
-    functions: dict[str, Function] = field(default_factory=dict)  # by playbook
+    functions: dict[str, bytes] = field(default_factory=dict)  # pickled, by playbook
     submissions: tuple[Submission, ...] = ()
     left_out: Counter[str] = field(default_factory=Counter)
     only: str | None = None  # a fund
@@ -79,7 +81,7 @@ class Plan:
             with suppress(OSError, TypeError):
                 text = inspect.getsource(given)
             playbook = Playbook(name, Path(), Spec(method="code", function=f"__main__:{name}"), text)
-            return dataclasses.replace(self._with_fund(playbook), functions=self.functions | {name: given})
+            return dataclasses.replace(self._with_fund(playbook), functions=self.functions | {name: _pickled(given)})
         folder = Path(given).expanduser()
         folder = folder.parent if folder.name == "playbook.toml" else folder
         own = (folder / "playbook.toml").is_file() or len(folder.parts) > 1
@@ -175,10 +177,16 @@ class Plan:
 
     def _with_fund(self, playbook: Playbook) -> "Plan":
         funds = self.settings.funds | {
-            self._free(playbook.name): FundSettings(venues=VENUES, playbooks=(playbook.name,))
+            self._free(playbook.name): FundSettings(venues=self._venues(), playbooks=(playbook.name,))
         }
         playbooks = self.playbooks | {playbook.name: playbook}
         return dataclasses.replace(self, settings=replace(self.settings, funds=funds), playbooks=playbooks)
+
+    def _venues(self) -> tuple[str, ...]:
+        if self.file:
+            return tuple(dict.fromkeys(map(venue_of, self.file.names)))
+        listed = {venue for fund in self.settings.funds.values() for venue in fund.venues}
+        return tuple(venue for venue in VENUES if venue in listed)
 
     def _free(self, name: str) -> str:
         taken = {*self.settings.funds, *(each for fund in self.settings.funds.values() for each in fund.playbooks)}
@@ -210,6 +218,23 @@ def trials(sweep: Mapping[str, Sequence[Any]]) -> list[Changes]:
     if (count := prod(map(len, sweep.values()))) > MOST_TRIALS:
         raise InputError(f"that is {count:,} combinations of settings, and the most is {MOST_TRIALS}")
     return [dict(zip(sweep, values, strict=True)) for values in product(*sweep.values())]
+
+
+def _pickled(function: Function) -> bytes:
+    """With the globals that it uses. Each replay loads its own copy, or the second could remember the future."""
+    import cloudpickle  # type: ignore[import-untyped]
+
+    with ExitStack() as stack:
+        module = inspect.getmodule(function)
+        if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return bytes(cloudpickle.dumps(function))
+        except (TypeError, PickleError) as error:
+            raise InputError(
+                f"each replay needs its own copy of {function!r}, which cannot be made: {error}"
+            ) from error
 
 
 def _as_name(text: str) -> str:

@@ -87,7 +87,9 @@ def read_quotes(path: Path, dates: DateOrder | None = None) -> QuoteFile:
     resolved_at = _one_each(sheet, "resolved_at", times("resolved_at"), market, len(names))
     late = (market >= 0) & (at >= np.append(resolved_at, np.nan)[market])
     left_out["quotes at or after resolved_at"] = int(late.sum())
-    rows = np.flatnonzero((market >= 0) & ~late)
+    closed = (market >= 0) & (at >= times("closes_at")) & np.isnan(np.append(resolved_at, 0)[market])
+    left_out["quotes at or after closes_at, with no resolved_at"] = int(closed.sum())
+    rows = np.flatnonzero((market >= 0) & ~late & ~closed)
     if not len(rows):
         raise InputError(f"{path} has no quote to replay; left out: {', '.join(+left_out)}")
     rows = rows[np.argsort(at[rows], kind="stable")]

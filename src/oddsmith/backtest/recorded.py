@@ -119,5 +119,8 @@ class Recorded:
             return False
 
     def _append(self, fact: facts.AnyFact, at: datetime) -> None:
+        """At its own time, which the clock may have passed on its way to the frame that shows it."""
+        views = self._past.views
+        views.now = max(at, views.written[-1].at if views.written else self._start)
+        views.append(fact)
         self._past.clock.reach(at)
-        self._past.ledger.append(fact)

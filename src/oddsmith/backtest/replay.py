@@ -1,5 +1,6 @@
 """One replay of a plan, from its first moment to its last."""
 
+import pickle
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
@@ -39,7 +40,10 @@ def _from_file(plan: Plan, file: QuoteFile, tell: Tell) -> Replayed:
     past, steps = _begun(plan, start)
     board = Board(past, file, plan.assumptions)
     submissions = Submissions(plan.submissions, board, plan.assumptions.forecast_hours)
-    past.play(FileReplay(board, steps, submissions, plan.assumptions).replay(_teller(past, end, tell)))
+    # Nothing in a file waits, so no event loop is needed, and a notebook's own is not in the way.
+    with closing(past.catalogs):
+        for _ in FileReplay(board, steps, submissions, plan.assumptions).replay(_teller(past, end, tell)).__await__():
+            raise AssertionError("a replay tried to wait")
     needed = board.assumed | ({"forecast_hours"} if plan.submissions else set())
     assumed = plan.assumptions.told(needed, set(map(venue_of, file.names)))
     return Replayed(past, start, end, len(file.market), assumed, plan.left_out + board.left_out + submissions.left_out)
@@ -47,22 +51,28 @@ def _from_file(plan: Plan, file: QuoteFile, tell: Tell) -> Replayed:
 
 def _from_tape(plan: Plan, tell: Tell) -> Replayed:
     from oddsmith.backtest.recorded import Recorded
-    from oddsmith.backtest.tape_replay import TapeVenues
+    from oddsmith.backtest.tape_replay import TapeReplay
+    from oddsmith.backtest.tape_venues import TapeVenues
 
     with closing(Runtime(plan.home, plan.settings, plan.environment)) as real:
         if (span := real.tape.span()) is None:
             raise InputError(f"the tape in {real.tape.folder} is empty: cycles record it. Or name a file of quotes")
         past, steps = _begun(plan, span[0])
-        venues = TapeVenues(past, real.tape.frames(until=span[1]), plan.assumptions)
+        gaps = Counter(
+            {"days with nothing on the tape": (span[1].date() - span[0].date()).days + 1 - len(real.tape.days())}
+        )
+        venues = TapeVenues(past, plan.assumptions)
         submissions = Submissions(plan.submissions, venues, plan.assumptions.forecast_hours)
-        with real.ledger.read() as reading:
+        with real.ledger.read() as reading, closing(past.catalogs):
             recorded = Recorded(past, reading.history(), venues.fees, plan.only)
-            past.play(venues.replay(steps, recorded, submissions, _teller(past, span[1], tell)))
+            TapeReplay(venues, recorded, submissions, steps.functions).replay(
+                real.tape.frames(until=span[1]), _teller(past, span[1], tell)
+            )
             recorded.reach(reading.head().entries)  # what research cost after the last step
     if not recorded.funds:
         raise InputError(f"there is no fund {plan.only}, in the settings or on the tape")
     assumed = plan.assumptions.told(venues.assumed | ({"forecast_hours"} if plan.submissions else set()), ())
-    return Replayed(past, *span, venues.quotes, assumed, plan.left_out + submissions.left_out)
+    return Replayed(past, *span, venues.quotes, assumed, plan.left_out + gaps + submissions.left_out)
 
 
 def _begun(plan: Plan, start: datetime) -> tuple[Past, Steps]:
@@ -70,7 +80,7 @@ def _begun(plan: Plan, start: datetime) -> tuple[Past, Steps]:
     past = Past(plan.home, plan.settings, plan.environment, PastClock(start), _playbooks=playbooks)
     past.begin()
     steps = Steps(past)
-    steps.functions |= plan.functions
+    steps.functions |= {name: pickle.loads(each) for name, each in plan.functions.items()}
     return past, steps
 
 

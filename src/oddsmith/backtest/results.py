@@ -96,6 +96,8 @@ def backtest(
 ) -> Outcome:
     if not 0 <= held_out < 1:
         raise InputError(f"the share held out must be at least 0 and under 1, not {held_out}")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}")
     changes = trials(sweep)
     plans = [plan.changed(each) for each in changes]  # a bad value is refused before anything is run
     if len(plans) == 1:

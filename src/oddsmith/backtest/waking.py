@@ -141,7 +141,7 @@ class Waking:
         """The rows that the scanner may pass."""
         scan, passing = self._past.settings.scan, np.full(len(bid), bool(self.code))
         tests = {
-            "have no two-sided book": bid < ask,
+            "have no two-sided book" + " at assume.spread" * ("spread" in self._board.assumed): bid < ask,
             "are wider than scan.max_spread": ask - bid <= scan.max_spread + _NEARLY,
             "settle sooner than scan.window_hours": hours >= scan.window_hours[0] - _NEARLY,
             "settle later than scan.window_hours": hours <= scan.window_hours[-1] + _NEARLY,

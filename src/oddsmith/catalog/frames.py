@@ -17,15 +17,16 @@ from oddsmith.venues.hub import Sight, Snapshot
 from oddsmith.venues.protocol import EventListing, Listing
 
 T = TypeVar("T")
-StepName = Literal["watch", "mark", "sample", "code", "trade"]
-Kind = Sight | Literal["step", "sweep"]
+StepName = Literal["watch", "mark", "sample", "code", "trade", "pull"]
+Kind = Sight | Literal["step", "end", "sweep"]
 
 _ROWS_A_PART = 20_000
 
 
 class Step(Struct, frozen=True):
-    """The engine began this part of a cycle. The readings that follow are the ones that it made."""
+    """The engine began this part of a cycle. Steps may overlap, so its readings and its end carry its id."""
 
+    id: int
     name: StepName
     funds: tuple[str, ...]
     venue: str | None
@@ -39,6 +40,8 @@ class Seen(Struct, Generic[T], frozen=True):
 
     found: dict[str, T]
     refused: dict[str, Refusal]
+    step: int = 0  # that made it, if any
+    entries: int = 0  # in the ledger when it came back to that step
 
 
 class Sweep(Struct, frozen=True):
@@ -64,6 +67,7 @@ class Frame(NamedTuple):
 
 SHAPES: dict[Kind, Any] = {
     "step": Step,
+    "end": int,
     "sweep": Sweep,
     "states": Seen[State],
     "markets": Seen[Market],
@@ -81,9 +85,11 @@ def unpacked(body: bytes, shape: Any) -> Any:
     return msgspec.msgpack.decode(zstandard.decompress(body), type=shape)
 
 
-def seen_of(reading: Mapping[str, Any]) -> Seen[Any]:
+def seen_of(reading: Mapping[str, Any], step: int, entries: int) -> Seen[Any]:
     refused = {key: each for key, each in reading.items() if isinstance(each, Refusal)}
-    return Seen({key: _without_rules(each) for key, each in reading.items() if key not in refused}, refused)
+    return Seen(
+        {key: _without_rules(each) for key, each in reading.items() if key not in refused}, refused, step, entries
+    )
 
 
 def sweep_of(catalog: Catalog) -> Sweep:

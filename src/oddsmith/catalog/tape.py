@@ -4,8 +4,9 @@ Failing to write it never stops a fund: `problem` says why, and the cycle report
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -33,6 +34,8 @@ _GIVE_UP = timedelta(days=30)  # after its expected settlement, on a market's re
 _WEIGH_EVERY = 2**18  # bytes written
 _WAIT_SECONDS = 2  # for another process's write
 
+_current: ContextVar[tuple[int, Callable[[], int]]] = ContextVar("step", default=(0, int))
+
 
 class Tape:
     def __init__(self, folder: Path, clock: Clock, keep_days: int, most_megabytes: int) -> None:
@@ -49,16 +52,27 @@ class Tape:
     def saw(self, sight: Sight, found: Mapping[str, Any]) -> None:
         if not self.recording:
             return
-        seen, minute = seen_of(found), int(self._clock.now().timestamp() // 60) // _TOUCH_MINUTES * _TOUCH_MINUTES
+        step, entries = _current.get()
+        seen = seen_of(found, step, entries())
+        minute = int(self._clock.now().timestamp() // 60) // _TOUCH_MINUTES * _TOUCH_MINUTES
         books = {key: getattr(each, "book", each) for key, each in seen.found.items()}
         touches = ((key, getattr(book, "touch", None)) for key, book in books.items())
         rows = [(key, minute, float(touch.bid), float(touch.ask)) for key, touch in touches if touch]
         with self._failing_softly():
             self._write(sight, seen, "INSERT OR REPLACE INTO touches VALUES (?, ?, ?, ?)", rows)
 
-    def step(self, step: Step) -> None:
+    @contextmanager
+    def step(self, step: Step, entries: Callable[[], int]) -> Iterator[None]:
+        """`entries` counts the ledger's, since research may add to it while the step waits for a venue."""
         with self._failing_softly():
             self._write("step", step)
+        token = _current.set((step.id, entries))
+        try:
+            yield
+        finally:
+            _current.reset(token)
+        with self._failing_softly():  # one that was cut off has no end
+            self._write("end", step.id)
 
     def keep(self, catalogs: Iterable[Catalog]) -> None:
         for catalog in catalogs if self.recording else ():

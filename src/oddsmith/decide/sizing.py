@@ -88,7 +88,9 @@ class _Sizing:
         return Bet(wish, draw, most if declared else min(most, wish.alone))
 
     def _sized(self, queue: Sequence[Bet], declared: set[str]) -> list[Target | Refusal]:
-        alone = not self._paid_apart and len({each.market for each in (*queue, *self._stakes)}) == 1
+        alone = (
+            not self._paid_apart and len({bet.market for bet in queue} | {each.market for each in self._stakes}) == 1
+        )
         if alone or not queue:
             wanted = self._worthwhile(queue, {bet.market: min(bet.most, bet.wish.alone) for bet in queue})
             return [self._result(bet, Funding(queue, self._caps).fund(wanted)) for bet in queue]

@@ -1,7 +1,9 @@
 """The parts of a cycle that need no model. The tape notes each one, and a backtest takes the same ones."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from msgspec.structs import replace
 
@@ -12,7 +14,7 @@ from oddsmith.catalog.store import Catalog
 from oddsmith.domain.markets import State
 from oddsmith.engine.funds import Fund, distinct_playbooks
 from oddsmith.engine.monitor import watch
-from oddsmith.engine.quoting import quote
+from oddsmith.engine.quoting import pull_quotes, quote
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
 
@@ -27,36 +29,42 @@ class Steps:
 
     async def watch(self, funds: Sequence[Fund]) -> None:
         """Settle, score, claim and mark."""
-        self._note("watch", funds)
-        await watch(self._runtime, funds, self.venue)
+        with self._taped("watch", funds):
+            await watch(self._runtime, funds, self.venue)
 
     async def mark(self, funds: Sequence[Fund]) -> None:
         """The same, for what is held and nothing else."""
-        self._note("mark", funds)
-        await watch(self._runtime, funds, self.venue, held_only=True)
+        with self._taped("mark", funds):
+            await watch(self._runtime, funds, self.venue, held_only=True)
 
     async def code(self, funds: Sequence[Fund], catalogs: Sequence[Catalog], *, sampling: bool) -> None:
-        self._note("sample" if sampling else "code", funds, catalogs)
         playbooks = [each for each in distinct_playbooks(funds) if each.spec.method == "code"]
-        if playbooks and catalogs:
-            from oddsmith.engine.code import CodeRunner  # numpy
+        with self._taped("sample" if sampling else "code", funds, catalogs):
+            if playbooks and catalogs:
+                from oddsmith.engine.code import CodeRunner  # numpy
 
-            runner = CodeRunner(self._runtime, funds, catalogs, self.functions)
-            if sampling:
-                runner.sample()
-            for playbook in playbooks:
-                await runner.run(playbook)
+                runner = CodeRunner(self._runtime, funds, catalogs, self.functions)
+                if sampling:
+                    runner.sample()
+                for playbook in playbooks:
+                    await runner.run(playbook)
 
     async def trade(
         self, funds: Sequence[Fund], catalogs: Sequence[Catalog], only: Collection[str] | None = None
     ) -> None:
         runtime = self._runtime
-        self._note("trade", funds, catalogs)
-        for fund in funds:
-            runtime.progress(f"Trading: {fund.name}")
-            lapse_expired(runtime, fund)
-            await trade(runtime, fund, markets_to_trade(runtime, fund, self.venue, only), _baskets(fund, catalogs))
-            await quote(runtime, fund, self.venue)
+        with self._taped("trade", funds, catalogs):
+            for fund in funds:
+                runtime.progress(f"Trading: {fund.name}")
+                lapse_expired(runtime, fund)
+                await trade(runtime, fund, markets_to_trade(runtime, fund, self.venue, only), _baskets(fund, catalogs))
+                await quote(runtime, fund, self.venue)
+
+    async def pull(self, funds: Sequence[Fund]) -> None:
+        """Cancel their quotes."""
+        with self._taped("pull", funds):
+            for fund in funds:
+                await pull_quotes(self._runtime, fund)
 
     async def tape_results(self, catalogs: Sequence[Catalog]) -> None:
         """Ask how the markets that any playbook could have traded came out, so that a backtest can settle them."""
@@ -71,14 +79,21 @@ class Steps:
                 key for key, each in states.items() if isinstance(each, State) and each.payout is not None
             )
 
-    def _note(self, name: StepName, funds: Sequence[Fund], catalogs: Sequence[Catalog] = ()) -> None:
+    def _taped(
+        self, name: StepName, funds: Sequence[Fund], catalogs: Sequence[Catalog] = ()
+    ) -> AbstractContextManager[None]:
         runtime = self._runtime
-        if runtime.tape.recording:
-            with runtime.ledger.read() as reading:
-                entries = reading.head().entries
-            demo = tuple(key for key, reader in runtime.venues.readers.items() if reader.play_money)
-            sweeps = tuple(each.sweep for each in catalogs)
-            runtime.tape.step(Step(name, tuple(fund.id for fund in funds), self.venue, sweeps, entries, demo))
+        if not runtime.tape.recording:
+            return nullcontext()
+        demo = tuple(key for key, reader in runtime.venues.readers.items() if reader.play_money)
+        ids, sweeps = tuple(fund.id for fund in funds), tuple(each.sweep for each in catalogs)
+        return runtime.tape.step(
+            Step(uuid4().int >> 65, name, ids, self.venue, sweeps, self._entries(), demo), self._entries
+        )
+
+    def _entries(self) -> int:
+        with self._runtime.ledger.read() as reading:
+            return reading.head().entries
 
 
 def _baskets(fund: Fund, catalogs: Sequence[Catalog]) -> dict[str, list[list[str]]]:

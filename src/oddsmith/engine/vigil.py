@@ -16,9 +16,9 @@ from oddsmith.engine.experts import Experts, role_models, staffed, task_group
 from oddsmith.engine.funds import Fund, distinct_playbooks, open_funds
 from oddsmith.engine.jobs import Job
 from oddsmith.engine.lanes import SharedAccounts, lane
-from oddsmith.engine.quoting import pull_quotes
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.skills import library
+from oddsmith.engine.steps import Steps
 from oddsmith.engine.streaming import Streams
 from oddsmith.engine.waking import cues_of
 from oddsmith.errors import InputError, LedgerError, OddsmithError
@@ -217,7 +217,7 @@ class Vigil:
     async def _pull_quotes(self, fund: Fund) -> None:
         try:
             async with asyncio.timeout(_PULL_SECONDS):
-                await pull_quotes(lane(self._runtime), fund)
+                await Steps(lane(self._runtime)).pull([fund])
         except (OddsmithError, OSError) as error:
             self._on_trouble(f"{fund.id}: its quotes may still rest: {str(error) or 'the venue took too long'}")
 
