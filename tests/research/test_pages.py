@@ -7,9 +7,11 @@ import httpx2
 import pytest
 
 from oddsmith.clock import Clock
-from oddsmith.research import pages
+from oddsmith.research import extraction
+from oddsmith.research.dates import parse_date
 from oddsmith.research.pages import PageError, PublicTransport, public_client, read_page
-from oddsmith.research.urls import is_public
+from oddsmith.research.quotes import is_quoted
+from oddsmith.research.urls import domain, is_public
 from oddsmith.sandbox import news
 from oddsmith.sandbox.clock import SimulatedClock
 from oddsmith.sandbox.world import START
@@ -93,7 +95,7 @@ def test_an_endless_page_is_read_only_to_the_limit():
             sent.append(2**16)
             yield b"a" * 2**16
 
-    assert len(read(serving(endless(), "text/plain")).text) == pages.TEXT_CHARACTERS
+    assert len(read(serving(endless(), "text/plain")).text) == extraction.TEXT_CHARACTERS
     assert sum(sent) == 2**20 + 2**16
 
 
@@ -150,3 +152,21 @@ def test_the_real_client_does_not_connect_to_a_server_on_this_machine():
     with pytest.raises(PageError, match="not a public address"):
         Clock().run(attempt())
     assert connections == []
+
+
+def test_a_parser_that_dies_costs_only_its_page(monkeypatch):
+    assert read(serving(b"first", "text/plain")).text == "first"
+    parser = extraction._idle[-1]
+    parser.kill()
+    parser.wait()
+    with monkeypatch.context() as patch:
+        patch.setattr(parser, "poll", lambda: None)  # as if it died at its work
+        with pytest.raises(PageError, match="too much time or memory"):
+            read(serving(b"second", "text/plain"))
+    assert read(serving(b"third", "text/plain")).text == "third"
+
+
+def test_text_and_addresses_that_would_trip_the_standard_parsers():
+    assert is_quoted("the bridge has enough votes", f"&#{'1' * 5000}; The bridge has enough votes.")
+    assert parse_date("2030-01-01" + " " * 200) is None
+    assert domain("https://news.example/" + "\u20ac" * 20_000) == ""

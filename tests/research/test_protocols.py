@@ -11,13 +11,16 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 from oddsmith.domain.refusals import Reason
+from oddsmith.errors import InputError
 from oddsmith.research.checks import digest
 from oddsmith.research.solo import research
+from oddsmith.research.spending import ResearchError
 from oddsmith.sandbox import forecasters
 from oddsmith.sandbox.world import START
-from tests.research.bench import CHAT, KEY, SEARCH, TAVILY_KEY, Bench, DayBudget, job, world_jobs
+from tests.research.bench import CHAT, KEY, SEARCH, TAVILY_KEY, Bench, DayBudget, forecast, job, submits, world_jobs
 
 PATHS = {"openai": "/v1/responses", "anthropic": "/v1/messages", "openai-compatible": CHAT}
+POSTS = "/posts/twitter/tweet/advanced_search"
 SHAPES = {"/v1/responses": Response, "/v1/messages": Message, CHAT: ChatCompletion}
 SETUPS = [(provider, "tavily") for provider in PATHS] + [("openai", "provider"), ("anthropic", "provider")]
 
@@ -150,3 +153,86 @@ def test_ambient_variables_neither_redirect_a_call_nor_add_to_it(provider, monke
     bench = Bench(provider=provider, base_url=None)
     assert bench.research(job()).findings
     assert not any("ambient" in f"{request.url} {request.headers.raw}" for request in bench.requests)
+
+
+async def spaces(size, pause=0):
+    while True:
+        await asyncio.sleep(pause)
+        yield b" " * size
+
+
+@pytest.mark.parametrize("provider", PATHS)
+def test_an_endless_reply_is_cut_off_and_not_bought_again(provider):
+    bench = Bench(provider=provider)
+    bench.replies[PATHS[provider]] = [httpx2.Response(200, content=spaces(2**20))]
+    assert "sent more than 8 MiB" in bench.research(job()).refusals[0].detail
+    assert len(bench.requests) == 1
+
+
+def test_a_reply_that_drips_is_given_up_and_asked_for_again():
+    bench = Bench()
+    bench.replies[CHAT] = [httpx2.Response(200, content=spaces(1, pause=100))]
+    assert bench.research(job()).findings
+    assert 300 < bench.clock.elapsed < 320
+
+
+def test_a_list_of_models_that_never_ends_is_given_up():
+    async def page(_):
+        await asyncio.sleep(1)
+        return httpx2.Response(200, json={"data": [{"id": "m"}], "has_more": True, "last_id": "m"})
+
+    bench = Bench(provider="anthropic")
+    bench.replies["/v1/models"] = [page] * 30
+    with pytest.raises(InputError, match="within 20 s"):
+        bench.clock.run(bench.desk.probe("m"))
+
+
+@pytest.mark.parametrize("usage", [{"prompt_tokens": 10**30}, {"prompt_tokens_details": {"cached_tokens": 1001}}])
+def test_a_count_of_tokens_that_cannot_be_right_costs_what_was_reserved(usage):
+    bench, reply = Bench(), submits(forecast()).json()
+    bench.replies[CHAT] = [httpx2.Response(200, json=reply | {"usage": reply["usage"] | usage})]
+    assert bench.research(job(repairs=0)).findings
+    [(reserved, paid, _)] = bench.budget.settled
+    assert paid == reserved
+
+
+def test_a_call_of_a_tool_whose_name_is_no_text_is_a_failure():
+    bench, call = Bench(provider="anthropic"), {"type": "tool_use", "id": "1", "name": 1.5, "input": {}}
+    reply = {"id": "1", "model": "m", "content": [call], "usage": {"input_tokens": 1, "output_tokens": 1}}
+    bench.replies[PATHS["anthropic"]] = [httpx2.Response(200, json=reply)]
+    assert "tool_name" in bench.research(job()).refusals[0].detail
+
+
+def searched(path, *replies):
+    bench = Bench(posts_key="posts-key", posts_url="https://search.example/posts")
+    bench.replies[path] = list(replies)
+
+    async def search():
+        async with bench.desk.tab(job().payer) as tab:
+            try:
+                return await (bench.desk.search("") if path == SEARCH else bench.desk.posts)("bridge", (), tab)
+            except ResearchError as error:
+                return str(error)
+
+    return bench.clock.run(search()), bench
+
+
+@pytest.mark.parametrize(("path", "key"), [(SEARCH, "results"), (POSTS, "tweets")])
+def test_one_bad_result_does_not_cost_the_search(path, key):
+    results, _ = searched(path, httpx2.Response(200, json={key: [{"url": None}, {"url": "https://a.example/"}]}))
+    assert [hit.url for hit in results.hits] == ["https://a.example/"]
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "why", "dollars"),
+    [
+        (SEARCH, httpx2.Response(432), "credits are spent", "0"),
+        (SEARCH, httpx2.ReadTimeout("slow"), "slow", "0.032"),
+        (POSTS, httpx2.Response(400), "400", "0.00015"),
+        (POSTS, httpx2.Response(200, json={"status": "error", "msg": "no credit", "tweets": []}), "no credit", "0.003"),
+    ],
+)
+def test_a_search_that_fails_says_why_and_is_not_bought_again(path, reply, why, dollars):
+    failure, bench = searched(path, reply)
+    assert why in failure
+    assert (len(bench.requests), bench.budget.spent) == (1, Decimal(dollars))

@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 
 import httpx2
 import pytest
@@ -21,11 +22,11 @@ class Server:
             raise reply
         return httpx2.Response(reply, json={}) if isinstance(reply, int) else reply
 
-    def read(self, times=1, query=None, **options):
+    def read(self, times=1, query=None, paid=False, **options):
         async def reading():
             client = httpx2.AsyncClient(transport=httpx2.MockTransport(self.answer))
             service = Service("venue", "http://localhost", client, self.clock, per_second=10, **options)
-            return await asyncio.gather(*(service.read("/path", query) for _ in range(times)))
+            return await asyncio.gather(*(service.read("/path", query, paid=paid) for _ in range(times)))
 
         return self.clock.run(reading())[0]
 
@@ -101,3 +102,31 @@ def test_an_endless_reply_is_cut_off():
 def test_a_reply_of_another_shape_is_named(body):
     with pytest.raises(ServiceError, match="unexpected shape"):
         Server(httpx2.Response(200, content=body)).read().decode(dict)
+
+
+def test_replies_that_arrive_together_share_one_allowance():
+    async def endless():
+        while True:
+            sent.append(2**16)
+            await asyncio.sleep(0)
+            yield b" " * 2**16
+
+    sent = []
+    with pytest.raises(ServiceError, match="more than 1 MiB"):
+        Server(*(httpx2.Response(200, content=endless()) for _ in range(10))).read(times=10, most_bytes=2**20)
+    assert sum(sent) < 3 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("body", "encoding", "why"),
+    [
+        (gzip.compress(b" " * 2**21), "gzip", "more than 1 MiB"),
+        (gzip.compress(gzip.compress(b"{}")), "gzip, gzip", "more than once"),
+        (b"[" + b"0," * 40_000 + b"0]", "identity", "more than 32,768 values"),
+    ],
+    ids=["bomb", "layers", "zeros"],
+)
+def test_a_reply_that_would_swell_is_refused(body, encoding, why):
+    reply = httpx2.Response(200, headers={"Content-Encoding": encoding}, stream=httpx2.ByteStream(body))
+    with pytest.raises(ServiceError, match=why):
+        Server(reply).read(most_bytes=2**20)

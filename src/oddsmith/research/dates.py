@@ -8,6 +8,7 @@ from dateutil import parser
 from oddsmith.research.urls import domain
 
 CLOCK_SKEW = timedelta(minutes=5)
+_LONGEST = 100  # the parser takes seconds over a long text
 _POST_ID = re.compile(r"/status/(\d{15,19})\b")
 _POST_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000, tzinfo=UTC)
 _IN_URL = re.compile(r"(?<!\d)20\d\d([/-])\d\d?\1\d\d?(?!\d)")
@@ -29,7 +30,7 @@ def publication_date(url: str, now: datetime, *, listed: str = "", metadata: str
 
 def parse_date(text: str) -> datetime | None:
     try:
-        return parser.parse(text, default=_LONG_AGO).astimezone(UTC) if text else None
+        return parser.parse(text, default=_LONG_AGO).astimezone(UTC) if 0 < len(text) <= _LONGEST else None
     except (ValueError, OverflowError):
         return None
 

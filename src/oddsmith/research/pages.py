@@ -1,32 +1,23 @@
 """Bounded reads of public web pages and PDF files."""
 
 import asyncio
-import io
 import socket
-import time
-import warnings
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import httpx2
 
 from oddsmith import __version__
+from oddsmith.research.extraction import HTML, PDF, SECONDS, extract
 from oddsmith.research.urls import is_public
+from oddsmith.venues.intake import unpacked
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
-SECONDS = 10
 REDIRECTS = 3
 PAGE_BYTES = 2**20
 PDF_BYTES = 8 * 2**20
-PDF_PAGES = 30
-TEXT_CHARACTERS = 200_000
-_HTML = ("text/html", "application/xhtml+xml")
 _TEXT = ("text/", "application/json", "application/xml", "application/rss+xml", "application/atom+xml")
-_PDF = "application/pdf"
-
-# Importing trafilatura probes for proxy support that only its own downloader would use.
-warnings.filterwarnings("ignore", "SOCKS support in urllib3")
 
 
 class PageError(Exception):
@@ -81,15 +72,14 @@ async def read_page(client: httpx2.AsyncClient, url: str) -> Page:
     try:
         async with asyncio.timeout(SECONDS):
             response, body = await _download(client, url)
-            text, date = await asyncio.to_thread(_extract, response.headers.get("Content-Type", ""), body)
+            found = await asyncio.to_thread(extract, response.headers.get("Content-Type", ""), body)
     except TimeoutError:
         raise PageError(f"no answer within {SECONDS} s") from None
-    except Exception as error:  # a strange redirect or a damaged file can raise anything in a client or a parser
+    except Exception as error:  # a strange redirect can raise anything in the client
         raise PageError(str(error)[:200] or type(error).__name__) from error
-    if not text.strip():
-        raise PageError("it holds no text")
-    # A PDF's fonts can map to lone surrogates, which can be neither stored nor sent.
-    return Page(str(response.url), text[:TEXT_CHARACTERS].encode(errors="replace").decode(), date)
+    if not found.text.strip():
+        raise PageError(found.problem or "it holds no text")
+    return Page(str(response.url), found.text, found.date)
 
 
 async def _resolve(host: str) -> list[str]:
@@ -111,47 +101,13 @@ async def _body(response: httpx2.Response) -> bytes:
     kind = response.headers.get("Content-Type", "").lower()
     if not response.is_success:
         raise PageError(f"it answered {response.status_code}")
-    if not kind.startswith((*_HTML, *_TEXT, _PDF)):
+    if not kind.startswith((*HTML, *_TEXT, PDF)):
         raise PageError("it is neither text nor a PDF")
     body = bytearray()
-    async for chunk in response.aiter_bytes():
+    async for chunk in unpacked(response):
         body += chunk
-        if len(body) > PDF_BYTES and kind.startswith(_PDF):
+        if len(body) > PDF_BYTES and kind.startswith(PDF):
             raise PageError(f"the PDF is larger than {PDF_BYTES >> 20} MiB")
-        if len(body) > PAGE_BYTES and not kind.startswith(_PDF):
+        if len(body) > PAGE_BYTES and not kind.startswith(PDF):
             return bytes(body[:PAGE_BYTES])
     return bytes(body)
-
-
-def _extract(content_type: str, body: bytes) -> tuple[str, str]:
-    return _from_pdf(body) if content_type.lower().startswith(_PDF) else _from_text(content_type, body)
-
-
-def _from_text(content_type: str, body: bytes) -> tuple[str, str]:
-    import htmldate
-    import trafilatura
-    from w3lib.encoding import html_to_unicode
-
-    _, text = html_to_unicode(content_type, body)
-    if not content_type.lower().startswith(_HTML):
-        return text, ""
-    # Left alone, htmldate guesses from any date in the text, and hides those after the wall clock's.
-    date = htmldate.find_date(text, extensive_search=False, original_date=True, max_date="2099-12-31")
-    return trafilatura.extract(text, fast=True, favor_recall=True, include_comments=False) or "", date or ""
-
-
-def _from_pdf(body: bytes) -> tuple[str, str]:
-    import pypdf
-
-    # A thread cannot be cancelled, so it watches its own time and limits how far a stream may inflate.
-    give_up_at = time.thread_time() + SECONDS
-    with pypdf.apply_configuration(
-        zlib_maximum_output_length=PDF_BYTES,
-        lzw_maximum_output_length=PDF_BYTES,
-        run_length_maximum_output_length=PDF_BYTES,
-        array_based_stream_maximum_output_length=PDF_BYTES,
-    ):
-        reader = pypdf.PdfReader(io.BytesIO(body))
-        texts = [page.extract_text() for page in reader.pages[:PDF_PAGES] if time.thread_time() < give_up_at]
-        created = reader.metadata.creation_date if reader.metadata else None
-    return "\n".join(texts), created.isoformat() if created else ""

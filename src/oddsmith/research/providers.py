@@ -1,5 +1,6 @@
 """Connections to the three model protocols. Each SDK takes seconds to import, so only the one in use is loaded."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,9 @@ import httpx2
 from pydantic_ai.models import Model
 
 from oddsmith.research.access import Access
+from oddsmith.research.bounded import BoundedTransport, CheckedModel
+
+_LISTING_SECONDS = 20
 
 
 class ProviderError(Exception):
@@ -16,15 +20,19 @@ class ProviderError(Exception):
 
 def connect(access: Access, name: str, client: httpx2.AsyncClient) -> Model:
     """The SDKs' own retries are off, because every attempt needs a reservation."""
+    build = _anthropic if access.provider == "anthropic" else _openai
     with _without_ambient_settings():
-        return _anthropic(access, name, client) if access.provider == "anthropic" else _openai(access, name, client)
+        return CheckedModel(build(access, name, httpx2.AsyncClient(transport=BoundedTransport(client))))
 
 
 async def list_models(access: Access, client: httpx2.AsyncClient) -> list[str]:
     sdk = connect(access, "any", client).provider
     assert sdk
     try:
-        return [model.id async for model in sdk.client.models.list(timeout=20)]
+        async with asyncio.timeout(_LISTING_SECONDS):  # its pages need not end
+            return [model.id.strip()[:200] async for model in sdk.client.models.list()]
+    except TimeoutError:
+        raise ProviderError(f"the provider did not list its models within {_LISTING_SECONDS} s") from None
     except Exception as error:  # each SDK has its own errors, and a server that is not one can cause any
         raise ProviderError(f"the provider did not list its models: {error}") from error
 

@@ -13,6 +13,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u00ad\u200b\ufeff", "")
 )
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[,.;:!?])")
+_NO_CHARACTER = re.compile(r"&(?=#[0-9]{100})")  # `html.unescape` raises on a number of 4,300 digits
 _UNITS = {
     "percent": r"%|per ?cent\b",
     "basis_points": r"bps?\b|basis points?\b",
@@ -28,7 +29,7 @@ _YEAR = re.compile(r"(?<![\d$€£])(?<!\d[.,])(?:19|20)\d\d(?![.,]?\d|%)")
 
 
 def normalise(text: str) -> str:
-    folded = unicodedata.normalize("NFKC", html.unescape(text)).translate(_TYPOGRAPHY).casefold()
+    folded = unicodedata.normalize("NFKC", html.unescape(_NO_CHARACTER.sub("", text))).translate(_TYPOGRAPHY).casefold()
     return _SPACE_BEFORE_PUNCTUATION.sub("", " ".join(folded.split()))
 
 

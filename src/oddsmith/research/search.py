@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from decimal import Decimal
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 from pydantic_ai.messages import ModelResponse, TextPart, UserPromptPart, WebCitationSource
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.native_tools import WebSearchTool
@@ -16,13 +16,16 @@ from oddsmith.domain.money import ZERO
 from oddsmith.research.checkpoints import Step
 from oddsmith.research.conversation import Conversation, PricedModel
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Seller, Tab
+from oddsmith.venues.rows import good_rows
 from oddsmith.venues.transport import ATTEMPTS, Reply, Service, ServiceError
 
-T = TypeVar("T")
-
 POSTS_PRICE = Decimal("0.003")  # a full page
+_REFUSED_POSTS_PRICE = Decimal("0.00015")
 TAVILY_PRICE = Decimal("0.008")  # one basic search, pay as you go
 _QUERY_CHARACTERS = 400
+_MOST_HITS = 20  # that either service gives
+_HIT_CHARACTERS = 30_000  # more than the longest post
+_ADVICE = {401: "check its key", 432: "its plan's credits are spent", 433: "its pay-as-you-go cap is reached"}
 _NOTES_TOKENS = 2000
 _SEARCHER = (
     "Search the web once for the user's query. For each of the most relevant and recent results give its address, its "
@@ -55,7 +58,7 @@ class _TavilyResult(Struct):
 
 
 class _TavilyReply(Struct):
-    results: list[_TavilyResult]
+    results: list[Raw]
 
 
 class TavilySearch:
@@ -65,17 +68,23 @@ class TavilySearch:
     async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
         # Only news results come with a date.
         body = {"query": query[:_QUERY_CHARACTERS], "topic": "news", "max_results": 6, "exclude_domains": blocked}
-        reply = await _paid(partial(self._service.read, "/search", body=body), _TavilyReply, tab, "tavily")
-        return Results(tuple(Hit(r.url, r.title or "", r.content or "", r.published_date or "") for r in reply.results))
+        return await _paid(partial(self._service.read, "/search", body=body, paid=True), _from_tavily, tab, "tavily")
+
+
+def _from_tavily(reply: Reply) -> Results:
+    found = good_rows(reply.decode(_TavilyReply).results[:_MOST_HITS], _TavilyResult)
+    return Results(tuple(_hit(each.url, each.title, each.content, each.published_date) for each in found))
 
 
 class _Post(Struct):
     url: str
-    text: str = ""
+    text: str | None = None
 
 
 class _Posts(Struct):
-    tweets: list[_Post]
+    status: str | None = None
+    msg: str | None = None
+    tweets: list[Raw] | None = None
 
 
 class PostSearch:
@@ -86,26 +95,42 @@ class PostSearch:
 
     async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
         asked = {"query": query[:_QUERY_CHARACTERS], "queryType": "Latest"}
-        reply = await _paid(partial(self._service.read, "/twitter/tweet/advanced_search", asked), _Posts, tab, "posts")
-        return Results(tuple(Hit(post.url, text=post.text) for post in reply.tweets))
+        read = partial(self._service.read, "/twitter/tweet/advanced_search", asked, paid=True)
+        return await _paid(read, _from_posts, tab, "posts")
 
 
-async def _paid(read: partial[Coroutine[None, None, Reply]], shape: type[T], tab: Tab, seller: Seller) -> T:
-    step = Step.of(seller, shape, PAID_FAILURES)
-    return await step.take((read.args, read.keywords), partial(_pay, read, shape, tab, seller))
+def _from_posts(reply: Reply) -> Results:
+    page = reply.decode(_Posts)
+    if page.status == "error" or page.tweets is None:  # it can fail with a 200
+        raise ServiceError(f"{reply.origin} failed: {(page.msg or 'it lists no posts')[:200]}")
+    return Results(tuple(_hit(post.url, None, post.text, None) for post in good_rows(page.tweets[:_MOST_HITS], _Post)))
 
 
-async def _pay(read: Callable[[], Awaitable[Reply]], shape: type[T], tab: Tab, seller: Seller) -> T:
-    price = TAVILY_PRICE if seller == "tavily" else POSTS_PRICE
+def _hit(url: str, title: str | None, text: str | None, date: str | None) -> Hit:
+    return Hit(url, title or "", (text or "")[:_HIT_CHARACTERS], date or "")
+
+
+async def _paid(
+    read: partial[Coroutine[None, None, Reply]], convert: Callable[[Reply], Results], tab: Tab, seller: Seller
+) -> Results:
+    step = Step.of(seller, Results, PAID_FAILURES)
+    return await step.take((read.args, read.keywords), partial(_pay, read, convert, tab, seller))
+
+
+async def _pay(
+    read: Callable[[], Awaitable[Reply]], convert: Callable[[Reply], Results], tab: Tab, seller: Seller
+) -> Results:
+    price, if_refused = (TAVILY_PRICE, ZERO) if seller == "tavily" else (POSTS_PRICE, _REFUSED_POSTS_PRICE)
     async with tab.charge(ATTEMPTS * price, "search", seller) as charge:
         try:
             reply = await read()
             charge.dollars = price
-            return reply.decode(shape)
+            return convert(reply)
         except ServiceError as error:
             if error.status and error.status < 500:
-                charge.dollars = ZERO
-            raise ResearchError(str(error)) from None
+                charge.dollars = if_refused
+            advice = _ADVICE.get(error.status or 0)
+            raise ResearchError(f"{error}; {advice}" if advice else str(error)) from None
 
 
 class _ProviderResult(Struct):
@@ -160,6 +185,6 @@ def _hits(response: ModelResponse) -> tuple[Hit, ...]:
                 found.setdefault(source.url, _ProviderResult(title=source.title))
                 excerpts.setdefault(source.url, []).extend(source.excerpts)
     return tuple(
-        Hit(url, found[url].title or "", " [...] ".join(excerpts.get(url, ())), found[url].page_age or "")
+        _hit(url, found[url].title, " [...] ".join(excerpts.get(url, ())), found[url].page_age)
         for url in excerpts | found
     )

@@ -8,13 +8,18 @@ import httpx2
 from publicsuffixlist import PublicSuffixList
 
 VENUE_DOMAINS = ("jup.ag", "kalshi.com", "polymarket.com", "polymarket.us")
+_LONGEST = 4096
 _TRACKING = re.compile(r"utm_.*|fbclid|gclid", re.IGNORECASE)
 _IN_TEXT = re.compile(r"""https?://[^\s<>"“”\])]+""")
 
 
-@lru_cache(maxsize=4096)
 def canonical(url: str) -> str:
     """The address without fragment, default port or tracking parameters; empty if it is not a web address."""
+    return _canonical(url) if len(url) <= _LONGEST else ""
+
+
+@lru_cache(maxsize=4096)
+def _canonical(url: str) -> str:
     try:
         parsed = httpx2.URL(url.strip())
         if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo:
@@ -29,10 +34,14 @@ def urls_in(text: str) -> list[str]:
     return [url.rstrip(".,;:!?'") for url in _IN_TEXT.findall(text)]
 
 
-@lru_cache(maxsize=4096)
 def domain(url: str) -> str:
     """The registrable domain, by the copy of the public suffix list that is installed."""
-    host = httpx2.URL(canonical(url)).host
+    return _domain(canonical(url))
+
+
+@lru_cache(maxsize=4096)
+def _domain(url: str) -> str:
+    host = httpx2.URL(url).host
     return _suffixes().privatesuffix(host) or host
 
 

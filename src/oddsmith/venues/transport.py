@@ -86,12 +86,8 @@ class Service:
         sign: Callable[[str, str], Mapping[str, str]] = lambda method, path: {},
         throttle_pause: float = 1,
         most_bytes: int = MAX_REPLY_BYTES,
-        paid: bool = False,
     ) -> None:
-        """`sign` gives the headers for each attempt. `throttle_pause` is the wait after a 429 that names none.
-
-        A `paid` read that got no answer may have been billed, so it is not tried again.
-        """
+        """`sign` gives the headers for each attempt. `throttle_pause` is the wait after a 429 that names none."""
         self.name = name
         self.base_url = base_url.rstrip("/")
         self.clock = clock
@@ -101,12 +97,20 @@ class Service:
         self._sign = sign
         self._throttle_pause = throttle_pause
         self._intake = Intake(most_bytes)
-        self._paid = paid
 
-    async def read(self, path: str, query: Query | None = None, *, body: object = None) -> Reply:
-        """GET, or POST when a read takes its arguments as a `body`. The deadline covers waits and every attempt."""
+    async def read(self, path: str, query: Query | None = None, *, body: object = None, paid: bool = False) -> Reply:
+        """GET, or POST when a read takes its arguments as a `body`. The deadline covers waits and every attempt.
+
+        A `paid` read that got no answer may have been billed, so it is not tried again.
+        """
+
+        def may_retry(error: BaseException) -> bool:
+            if not isinstance(error, ServiceError) or error.retry_after is None:
+                return False
+            return not (paid and error.sent and error.status is None)
+
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda error: getattr(error, "retry_after", None) is not None),
+            retry=tenacity.retry_if_exception(may_retry),
             wait=_pause,
             stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(DEADLINE_SECONDS),
             reraise=True,
@@ -165,8 +169,7 @@ class Service:
         except httpx2.RequestError as error:
             sent = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
             cause = str(error) or type(error).__name__
-            again = None if sent and self._paid else 0
-            raise ServiceError(f"{origin} cannot be reached: {cause[:200]}", retry_after=again, sent=sent) from error
+            raise ServiceError(f"{origin} cannot be reached: {cause[:200]}", retry_after=0, sent=sent) from error
         if not response.is_success:
             raise self._refusal(origin, response, bytes(content[:_ERROR_BYTES]))
         # A reply from a shared cache is as old as the cache says.
