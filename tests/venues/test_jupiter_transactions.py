@@ -50,9 +50,9 @@ class Copy:
         self.expected = known["signatureOnceSigned"]
         self.reply = capture(f"jupiter/{self.name}") if self.name.endswith(".json") else known
         self.message = VersionedTransaction.from_bytes(base64.b64decode(self.reply["transaction"])).message
-        self.keys = list(self.message.account_keys)
-        self.calls = [[c.program_id_index, bytearray(c.accounts), bytearray(c.data)] for c in self.message.instructions]
+        self.take_apart()
         self.main, self.swap = self.calls[-1], self.calls[-2]
+        self.position = str(self.keys[self.main[1][2]])  # of the claim
         # Those read from the chain came with no reply.
         self.reply.setdefault("txMeta", {"blockhash": str(self.message.recent_blockhash), "lastValidBlockHeight": "1"})
         if "contractsMicro" in known:
@@ -60,6 +60,10 @@ class Copy:
             quote |= {"orderPubkey": str(self.keys[self.main[1][5]]), "marketIdHash": self.main[2][48:80].decode()}
             self.reply["order"] = quote | {"contractsMicro": known["contractsMicro"]}
         self.market = f"jupiter:{self.reply.get('order', {}).get('marketId')}"
+
+    def take_apart(self):
+        self.keys = list(self.message.account_keys)
+        self.calls = [[c.program_id_index, bytearray(c.accounts), bytearray(c.data)] for c in self.message.instructions]
 
     def put(self, call, offset, layout, change):
         struct.pack_into(layout, call[2], offset, change(*struct.unpack_from(layout, call[2], offset)))
@@ -84,7 +88,7 @@ class Copy:
 
     def verify(self, **changes):
         if self.name == "claim":
-            return verified_claim(msgspec.convert(self.reply, wire.Built, strict=False), OWNER)
+            return verified_claim(msgspec.convert(self.reply, wire.Built, strict=False), OWNER, self.position)
         action, contracts, limit, deposit = ORDERS[self.name]
         intent = Intent(self.market, Side.YES, action, D(contracts), D(limit), Purpose.EDGE, D(deposit))
         built = msgspec.convert(self.reply, wire.BuiltOrder, strict=False)
@@ -117,6 +121,7 @@ TAMPERINGS = {
     "a higher priority fee": (CAPTURES, "priority fee", lambda c: c.put(c.calls[0], 1, "<Q", lambda _: 10**8)),
     "another recipient": (ORDERS, "account", lambda c: c.main[1].__setitem__(7, c.main[1][9])),
     "another payee": (["claim"], "account", lambda c: c.main[1].__setitem__(4, c.main[1][2])),
+    "another position claimed": (["claim"], "position", lambda c: c.name_instead(c.main, 2)),
     "a recipient in a lookup table": (ORDERS, "account", lambda c: c.main[1].__setitem__(7, len(c.keys))),
     "another's token account made": ([*USDC, *SALE, "claim"], "account", lambda c: c.calls[2][1].__setitem__(2, 2)),
     "another escrow": (ORDERS, "account", lambda c: c.name_instead(c.main, 9)),

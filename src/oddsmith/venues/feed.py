@@ -13,13 +13,12 @@ from websockets.exceptions import WebSocketException
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
 from oddsmith.venues import rows
-from oddsmith.venues.replica import News, Replica
+from oddsmith.venues.replica import MOST_FRAME_BYTES, News, Replica
 from oddsmith.venues.transport import ServiceError
 
 PACE_SECONDS = 1.0  # between rounds of commands, so that gaps cannot flood the venue
 _PING_SECONDS = 10
 _STEADY_SECONDS = 60  # a connection that lasted this long starts the backoff anew
-_MOST_FRAME_BYTES = 16 * 2**20  # Polymarket sends every first book in one frame
 
 
 async def _own_names(markets: Sequence[str]) -> dict[str, str]:
@@ -49,7 +48,9 @@ class Socket:
                 proxy=self.url.startswith("wss:") or None,
                 ping_interval=_PING_SECONDS,
                 close_timeout=1,
-                max_size=_MOST_FRAME_BYTES,
+                max_size=MOST_FRAME_BYTES,
+                max_queue=4,
+                compression=None,  # the library inflates every frame of a read at once, whatever the queue holds
             ) as connection:
                 yield connection
         except (WebSocketException, OSError, ImportError) as error:  # the last: a SOCKS proxy needs another library

@@ -17,7 +17,9 @@ import msgspec
 from oddsmith.domain.books import Book, Level, Print, Side
 from oddsmith.domain.money import ONE
 from oddsmith.venues import rows
+from oddsmith.venues.intake import is_too_dense
 
+MOST_FRAME_BYTES = 16 * 2**20  # Polymarket sends every first book in one frame
 _BAD_FRAME = (ValueError, ArithmeticError, RecursionError, TypeError)  # the last: a signalling NaN has no hash
 _MOST_PRINTS = 4000  # of one market
 _MOST_LEVELS = 10_000  # the finest tick is 0.0001
@@ -86,6 +88,8 @@ class Replica(ABC):
     def take(self, frame: bytes, now: datetime) -> None:
         """Never raises. A frame that does not even say what it is about may have been about any market."""
         try:
+            if is_too_dense(frame, MOST_FRAME_BYTES):
+                raise ValueError("it holds too many values")
             self._take(frame, now)
         except _BAD_FRAME as error:
             self.lose(self.kept, f"a frame could not be read: {error}")

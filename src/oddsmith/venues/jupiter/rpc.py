@@ -1,7 +1,7 @@
 """A Solana node. Its address often holds a key, so nothing that it or the network says is repeated in an error."""
 
 import base64
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import httpx2
 from msgspec import Struct
@@ -20,6 +20,8 @@ _NAME = "the Solana node"
 _ENCODING = {"encoding": "base64"}
 _CONFIRMED = {"commitment": "confirmed"}
 _TOKEN_ACCOUNT_BYTES = 165
+_MOST_COINS = 10**17
+_MOST_REPLY_BYTES = 8 * 2**20
 
 
 class Failure(Struct):
@@ -63,7 +65,7 @@ class Node:
             httpx2.URL(url)
         except (httpx2.InvalidURL, ValueError):
             raise InputError("SOLANA_RPC_URL is not a valid address") from None
-        self._service = Service(_NAME, url, client, clock, per_second=4)
+        self._service = Service(_NAME, url, client, clock, per_second=4, most_bytes=_MOST_REPLY_BYTES)
         self._path = "/" * url.endswith("/")
         self._owner = owner
         self._accounts = [str(owner), *(str(addresses.tokens(owner, mint)) for mint in addresses.MINTS)]
@@ -98,7 +100,7 @@ class Node:
         return found.value[0] is not None
 
     async def height(self, commitment: str) -> int:
-        return await self._call("getBlockHeight", int, {"commitment": commitment})
+        return await self._call("getBlockHeight", cast(type[int], Whole), {"commitment": commitment})
 
     async def network(self) -> str:
         return await self._call("getGenesisHash", str)
@@ -127,8 +129,11 @@ class Node:
         for mint, account in zip(addresses.MINTS, accounts[1:], strict=True):
             # A missing account is as good as a new one.
             new = (bytes(mint) + bytes(self._owner)).ljust(_TOKEN_ACCOUNT_BYTES, b"\0")
-            data = account.data[0] if account and account.owner == str(addresses.TOKEN) else new
+            # Anyone may send SOL to its address beforehand, which makes an account with no data.
+            data = new if account is None or account.owner == str(addresses.SYSTEM) else account.data[0]
             coins[mint] = int.from_bytes(data[64:72], "little")
+            if len(data) != _TOKEN_ACCOUNT_BYTES or data[:32] != bytes(mint) or coins[mint] > _MOST_COINS:
+                raise ServiceError(f"{_NAME} at SOLANA_RPC_URL gave a token account that cannot be right")
             control.append(data[:64] + data[72:108] + data[121:])
         program = wallet.owner if wallet else str(addresses.SYSTEM)
         return Balances(wallet.lamports if wallet else 0, coins, (program.encode(), *control))

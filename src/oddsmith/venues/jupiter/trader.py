@@ -62,10 +62,12 @@ class JupiterTrader:
                     return
 
     async def claim(self, market: str, side: Side) -> None:
-        held, before = self._account.positions[market, side], await self._node.balances()
+        if (held := self._account.positions.get((market, side))) is None:
+            raise ServiceError("Jupiter lists no such position")
+        before = await self._node.balances()
         reply = await self._api.read(f"/positions/{held.pubkey}/claim", body={"ownerPubkey": str(self._owner)})
         built = reply.decode(wire.Built)
-        transaction = verified_claim(built, self._owner)
+        transaction = verified_claim(built, self._owner, held.pubkey)
         won = held.market_metadata and held.market_metadata.result == side
         await self._simulate(transaction, before, most_outflow=-held.contracts_micro if won else -1)
         signed = await self._signed("", "", transaction, built)

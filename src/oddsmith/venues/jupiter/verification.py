@@ -82,11 +82,12 @@ def verified_order(
     return transaction
 
 
-def verified_claim(built: wire.Built, owner: Pubkey) -> VersionedTransaction:
+def verified_claim(built: wire.Built, owner: Pubkey, position: str) -> VersionedTransaction:
     transaction, calls = _opened(built, owner)
     require([(call.program, call.data) for call in calls] == [(addresses.PREDICTION, _CLAIM)], _OTHER_CALLS)
     accounts = calls[0].accounts
-    # Which position it names matters little: the simulation must show the payout arriving.
+    # Nobody has published which of these two is the position.
+    require(position in map(str, accounts[2:4]), "it does not name the account of the position that is claimed")
     expected = [owner, addresses.VAULT, addresses.tokens(owner), addresses.tokens(addresses.VAULT), addresses.TOKEN]
     _require_accounts(accounts[:2] + accounts[4:], expected)
     return transaction
