@@ -30,9 +30,11 @@ class ScanRules(Rules, frozen=True, kw_only=True):
     least_days: float = 0.25
     price_bets: bool = False  # whether models research these
     in_play: bool = False
+    reuse_minutes: float = 20.0  # a run takes its leads from a catalog this young, and does not sweep
 
     def __post_init__(self) -> None:
         self._between(0, 1, "max_spread")
+        self._between(0, 720, "reuse_minutes")
         self._between(0, MOST_DOLLARS, "touch_dollars")
         self._between(0.001, 10**12, "attention_volume", "least_days")
         edges = self.window_hours

@@ -36,7 +36,7 @@ from oddsmith.ledger.views import CYCLES, FUNDS
 if TYPE_CHECKING:
     from oddsmith.engine.study import Study
 
-_CATALOG_LIFE = timedelta(hours=12)  # for the monitor, which takes only leads from it
+_CATALOG_LIFE = timedelta(hours=12)  # for the monitor
 
 
 class BusyError(OddsmithError):
@@ -166,12 +166,13 @@ def _start(
 
 
 async def _catalogs(runtime: Runtime, funds: Sequence[Fund], *, full: bool, sweeping: bool) -> list[Catalog]:
-    """A run sweeps each venue where a playbook looks for markets. The monitor makes do with a recent catalog."""
+    """Of each venue where a playbook looks for markets. A catalog only gives leads, so a recent one will do."""
     methods = ("solo", "analyst", "code", "baskets") if full else ("code", "baskets")
     looking = [fund for fund in funds if any(each.spec.method in methods for each in fund.playbooks)]
     venues = sorted({venue for fund in looking for venue in fund.venues})
     if sweeping:
-        catalogs = await recent_or_swept(runtime, venues, timedelta() if full else _CATALOG_LIFE)
+        life = timedelta(minutes=runtime.settings.scan.reuse_minutes) if full else _CATALOG_LIFE
+        catalogs = await recent_or_swept(runtime, venues, life)
     else:
         catalogs = recent(runtime, venues, _CATALOG_LIFE)
     runtime.tape.keep(catalogs)
