@@ -59,9 +59,10 @@ def test_it_will_not_listen_beyond_loopback_without_a_strong_token(oddsmith, mon
     assert "ODDSMITH_DASHBOARD_TOKEN" in result.err
 
 
-def test_a_token_guards_every_address(dashboard, monkeypatch):
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_a_token_guards_every_address(dashboard, monkeypatch, sandbox):
     monkeypatch.setenv("ODDSMITH_DASHBOARD_TOKEN", TOKEN)
-    client = dashboard().client
+    client = dashboard(sandbox=sandbox).client
     for path in ("/", "/healthz", "/metrics", "/events", "/static/live.js", f"/?token={TOKEN}"):
         assert client.get(path).status_code == 401
     for wrong in (f"Bearer {TOKEN[:-1]}", "Bearer", "Basic !", "Basic é".encode(), TOKEN):

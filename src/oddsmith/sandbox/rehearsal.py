@@ -38,7 +38,7 @@ from oddsmith.sandbox.world import START, Skill, World
 DEFAULT_SEED = 1
 _SKILLS: dict[str, Skill] = {"resolution-reading": "strong", "long-tail-news": "none"}
 _PRICES = Prices(input=Decimal(1), output=Decimal(5))
-_HARMLESS = ("ODDSMITH_DECISION_PROMPT_PATH", "AGENT_MEMORY_SCOPE", "ASSIGNED_MARKETS")
+_HARMLESS = ("ODDSMITH_DECISION_PROMPT_PATH", "AGENT_MEMORY_SCOPE", "ASSIGNED_MARKETS", "ODDSMITH_DASHBOARD_TOKEN")
 _HALF_A_DAY = 12 * 3600
 
 
