@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
 
-from oddsmith.config.files import read_text
-from oddsmith.errors import InputError
+from oddsmith.config.files import own_path, read_text, slip_in
+from oddsmith.errors import InputError, keep_secret
 
 Provider = Literal["openai", "anthropic", "openai-compatible"]
 
@@ -26,6 +26,13 @@ KEY_VARIABLES = {
     "jupiter": ("SOLANA_SEED_PHRASE", "SOLANA_RPC_URL"),
 }
 VENUE_SECRETS = (*(name for names in KEY_VARIABLES.values() for name in names), "JUPITER_API_KEY")
+_SECRETS = (
+    *VENUE_SECRETS,
+    *("LLM_API_KEY", "TAVILY_API_KEY", "TWITTERAPI_KEY"),
+    *("ODDSMITH_DATABASE_URL", "ODDSMITH_ALERT_URLS", "ODDSMITH_DASHBOARD_TOKEN"),
+)
+# The parser takes curly quotes as part of the value, and the \t and \n of "C:\tom\new" as escapes.
+_MISREAD = re.compile(r"[\u2018\u201c\u201e]|[A-Za-z]:.*[\0-\x1f]")
 # The first is the default.
 _OFFICIAL = {
     "KALSHI_API_BASE_URL": (
@@ -85,17 +92,20 @@ def read_variables(env_file: Path | None) -> dict[str, str]:
     """The process's variables, over those of the file. An empty one counts as unset."""
     variables = {}
     for binding in parse_stream(io.StringIO(read_text(env_file) if env_file else "")):
-        # The line may hold a key, so it is never repeated.
-        if binding.error or (binding.key and binding.value is None):
+        named = binding.key is None or (binding.value is not None and re.fullmatch(r"[\w.-]+", binding.key, re.ASCII))
+        if binding.error or not named or _MISREAD.match(binding.value or ""):
             blank = len(binding.original.string) - len(binding.original.string.lstrip())
             line = binding.original.line + binding.original.string.count("\n", 0, blank)
-            raise InputError(f"{env_file}: line {line} is not NAME=value")
-        if binding.key and binding.value:
+            raise InputError(f"{env_file}: line {line} is not NAME=value{slip_in(binding.original.string)}")
+        if binding.key and binding.value and binding.value.strip():
+            if binding.value.startswith("-----BEGIN") and "-----END" not in binding.value:
+                raise InputError(f"{env_file}: {binding.key} runs over several lines, so it needs quotes round it")
             variables[binding.key.upper()] = binding.value.strip()
     return variables | {name: value.strip() for name, value in os.environ.items() if value.strip()}
 
 
 def load_environment(variables: Mapping[str, str]) -> Environment:
+    keep_secret(variables[name] for name in _SECRETS if name in variables)
     mode = variables.get("TRADING_MODE", "observe")
     if mode not in ("observe", "live"):
         raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")
@@ -133,7 +143,7 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         database_url=_database_url(variables),
         alert_urls=variables.get("ODDSMITH_ALERT_URLS", ""),
         dashboard_token=variables.get("ODDSMITH_DASHBOARD_TOKEN"),
-        decision_prompt=Path(prompt).expanduser() if prompt else None,
+        decision_prompt=own_path(prompt, "ODDSMITH_DECISION_PROMPT_PATH") if prompt else None,
         memory_scope=variables.get("AGENT_MEMORY_SCOPE", ""),
         assigned_markets=variables.get("ASSIGNED_MARKETS", ""),
         live=mode == "live",

@@ -1,13 +1,14 @@
 """Reading the files that people write."""
 
+import codecs
 import difflib
 import re
 import tomllib
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
-import charset_normalizer
 import msgspec
 
 from oddsmith.errors import InputError
@@ -15,6 +16,13 @@ from oddsmith.errors import InputError
 T = TypeVar("T")
 
 MAX_BYTES = 2**20
+_SLIPS = {  # what editors and web pages put in a line, most of it hard to see
+    r"[\u2018\u2019\u201c\u201d\u201e]": "curly quotation marks; type straight ones",
+    r"[\xa0\u2000-\u200f\u202f\u3000\ufeff]": "a no-break or invisible space; type it again",
+    r"^\s*```": "a Markdown fence; delete it",
+    r'"[^"]*\\': "a backslash between double quotation marks; put a path between single ones",
+    r"=\s*\$?[\d.,]*\d(,\d+|\s*%)\s*(#|$)|=\s*\$\d": "a number with a comma, $ or %; write it as 1000 or 0.25",
+}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
@@ -24,19 +32,49 @@ def read_text(path: Path) -> str:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error}") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MiB")
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
+    encoding = encoding_of(content)
+    if encoding is None or "\0" in (text := content.decode(encoding, "replace")):
         raise InputError(f"{path} is not text; save it as UTF-8")
-    return re.sub(r"\r\n?", "\n", str(text))
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def encoding_of(sample: bytes) -> str | None:
+    """No guess is needed among these three, and a detector takes short UTF-8 texts, such as `€5`, for Windows-1252."""
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf_16"
+    for encoding in ("utf_8_sig", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            sample.decode(encoding)
+            return encoding
+    return None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path), parse_float=Decimal)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+        return tomllib.loads(text, parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        at = re.search(r"\(at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1]
+        raise InputError(f"{path} is not valid TOML: {error}{slip_in(line)}") from error
+
+
+def slip_in(line: str) -> str:
+    """The likely cause of a line's being refused. The line may hold a key, so it is never repeated."""
+    return next((f". The line has {what}" for pattern, what in _SLIPS.items() if re.search(pattern, line[:500])), "")
+
+
+def own_path(text: str | Path, what: str) -> Path:
+    try:
+        if not re.search(r"[\0-\x1f]", str(text)):
+            return Path(text).expanduser()
+    except RuntimeError:
+        raise InputError(f"{what} starts with ~ and a name that is no user's; write ~/ for your own folder") from None
+    raise InputError(f"{what} is not a path: it holds a tab, a line break or another control character")
 
 
 def convert(table: object, shape: type[T], origin: object, at: str = "") -> T:
