@@ -1,5 +1,6 @@
 """Writing a file so that a reader, or a kill, finds either the old one or the new one."""
 
+import os
 from pathlib import Path
 from uuid import uuid4
 
@@ -10,5 +11,7 @@ def replace_file(path: Path, content: bytes) -> None:
     try:
         partial.write_bytes(content)
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error  # a failed write names no file
     finally:
         partial.unlink(missing_ok=True)

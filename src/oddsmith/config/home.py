@@ -8,6 +8,7 @@ from typing import Self
 import platformdirs
 
 from oddsmith.config.environment import SIMULATED
+from oddsmith.config.files import own_path
 from oddsmith.errors import InputError
 
 
@@ -19,9 +20,12 @@ class Home:
 
     @classmethod
     def locate(cls, given: Path | None, variables: Mapping[str, str], *, simulated: bool) -> Self:
-        root = Path(given or variables.get("ODDSMITH_HOME") or platformdirs.user_data_dir("oddsmith")).expanduser()
+        root = own_path(given or variables.get("ODDSMITH_HOME") or platformdirs.user_data_dir("oddsmith"), "the home")
         if root.exists() and not root.is_dir():
             raise InputError(f"the home {root} is a file, not a folder")
+        # Going on with the default limits would be worse than stopping.
+        if (root / "oddsmith.toml.txt").exists() and not (root / "oddsmith.toml").exists():
+            raise InputError(f"{root / 'oddsmith.toml.txt'} would not be read; take .txt off its name")
         served = not simulated and SIMULATED in variables
         return cls(root, simulated or served, served)
 

@@ -78,6 +78,8 @@ class Spec(Rules, frozen=True, kw_only=True):
             raise ValueError("function and full_trust are only for code playbooks")
         if self.command and (self.method != "external" or not self.command[0] or "\0" in "".join(self.command)):
             raise ValueError("command is only for external playbooks, and lists a program and then its arguments")
+        if not "".join((self.function or "", *self.command[:1])).isprintable():
+            raise ValueError("a path holds a control character; put one with backslashes between single quotes")
         if self.schedule != FOUR_A_DAY and not self.command:
             raise ValueError("schedule is only for a command; [schedule] in the settings times everything else")
         require_cron("schedule", self.schedule)

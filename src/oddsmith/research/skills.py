@@ -73,7 +73,7 @@ def parse(text: str) -> Skill:
     if not (parts := _FRONT_MATTER.fullmatch(f"{text}\n")) or not parts[2].strip():
         raise ValueError("it needs a name and a description between two `---` lines, and then its text")
     try:
-        front = msgspec.convert(yaml.load(parts[1], yaml.BaseLoader), _Front)
+        front = msgspec.convert(yaml.load(parts[1].replace("\xa0", " "), yaml.BaseLoader), _Front)
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"its front matter is not YAML (quote a description that holds a colon): {error}") from None
     metadata = front.metadata or _Metadata()

@@ -17,8 +17,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 from unicodedata import normalize
 
-import charset_normalizer
-
+from oddsmith.config.files import encoding_of
 from oddsmith.errors import InputError
 
 T = TypeVar("T")
@@ -27,7 +26,6 @@ MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
 _RUN = 2000  # rows that are turned into columns at a time
 _LONGEST_LINE = 2**21
-_SAMPLE = 2**16  # bytes
 _HEADER_WITHIN = 50  # rows, to allow for titles and notes
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -44,7 +42,7 @@ class Cells:
 
     @property
     def texts(self) -> list[str]:
-        return [text.strip() for text in self.places]
+        return [normalize("NFC", text.strip()) for text in self.places]
 
 
 @dataclass(frozen=True)
@@ -138,17 +136,15 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _encoding(path: Path, file: IO[bytes]) -> str:
-    sample = file.read(_SAMPLE)
-    if sample.startswith(_WORKBOOKS):
+    first = file.readline(_LONGEST_LINE)
+    if first.startswith(_WORKBOOKS):
         raise InputError(f"{path} is a workbook or an archive; save it as CSV")
-    if b"\0" not in sample:  # then only lines that are not ASCII tell the encodings apart
-        file.seek(0)
-        lines = iter(partial(file.readline, _LONGEST_LINE), b"")
-        sample = b"".join(islice((line for line in lines if not line.isascii()), 100))
-    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
+    lines = iter(partial(file.readline, _LONGEST_LINE), b"")
+    # Only lines that are not ASCII tell the encodings apart.
+    encoding = encoding_of(b"".join((first, *islice((line for line in lines if not line.isascii()), 100))))
+    if encoding is None or b"\0" in first[:2]:
         raise InputError(f"{path} is not text; save it as CSV in UTF-8")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return encoding
 
 
 def _find_header(
