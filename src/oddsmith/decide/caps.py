@@ -15,6 +15,7 @@ Draw = Mapping[Cap, Decimal]  # the share of each dollar spent that counts again
 
 _FUND = "the fund"
 KELLY: Cap = (Reason.JOINT_STAKE, "the Kelly fraction of the fund")
+_QUOTES: Cap = (Reason.HOURLY_LIMIT, "quotes, which may hold only the share limits.quoted of the hour")
 
 
 class Caps:
@@ -23,7 +24,7 @@ class Caps:
     def __init__(self, situation: Situation, equity: Decimal) -> None:
         self._situation, self._equity = situation, equity
         portfolio, limits = situation.portfolio, situation.limits
-        self._sizes: dict[Cap, Decimal] = {}
+        self._sizes: dict[Cap, Decimal] = {_QUOTES: limits.quoted * limits.hourly * equity}
         self._sizes_by_reason = {
             Reason.MARKET_LIMIT: limits.market * equity,
             Reason.RISK_GROUP_LIMIT: limits.risk_group * equity,
@@ -53,6 +54,7 @@ class Caps:
             if at_risk := portfolio.at_risk(order):
                 self._hold(self._holding(order.intent.market), split(at_risk, order.intent.backing.shares))
                 self._used[Reason.HOURLY_LIMIT, _FUND] += at_risk
+                self._used[_QUOTES] += at_risk if order.intent.posting else ZERO
 
     def with_budgets(self) -> "Caps":
         """Add the playbook budgets and the ceilings of the forecasts in view."""
@@ -79,6 +81,10 @@ class Caps:
         spending = [(Reason.HOURLY_LIMIT, _FUND), *self.cash(market), KELLY]
         budgets = {(Reason.PLAYBOOK_BUDGET, playbook_of(version)): share for version, share in shares.items()}
         return dict.fromkeys(self._holding(market) + spending, ONE) | budgets
+
+    def quote_draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
+        """Quotes that never fill must not leave other orders nothing."""
+        return {**self.draw(market, shares), _QUOTES: ONE}
 
     def cash(self, market: str) -> Draw:
         """What any order in this market counts against, even one that will only sell what is held."""

@@ -209,7 +209,7 @@ def _check_quote(intent: Intent, posting: Posting, situation: Situation) -> Refu
 
 def _fit_quote(intent: Intent, situation: Situation, caps: Caps) -> Refusal | None:
     market, at_risk = intent.market, situation.portfolio.at_risk(OpenOrder(intent, intent.reserve, situation.now))
-    refusal = caps.with_budgets().spend(market, caps.draw(market, intent.backing.shares), at_risk)
+    refusal = caps.with_budgets().spend(market, caps.quote_draw(market, intent.backing.shares), at_risk)
     return refusal or caps.spend(market, caps.cash(market), intent.reserve - at_risk)
 
 

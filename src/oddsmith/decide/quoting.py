@@ -199,7 +199,8 @@ def _adds_nothing(
 def _sized(side: Side, bid: _Bid, stance: _Stance, situation: Situation, rules: QuotingRules) -> Intent | Refusal:
     market, portfolio, fees = stance.prospect.market.id, situation.portfolio, stance.terms.fees
     caps = Caps(situation, portfolio.equity).with_budgets()
-    (room, cap), (cash, cash_cap) = caps.room(caps.draw(market, bid.backing.shares)), caps.room(caps.cash(market))
+    room, cap = caps.room(caps.quote_draw(market, bid.backing.shares))
+    cash, cash_cap = caps.room(caps.cash(market))
     sells, stake = (
         round_down(portfolio.netting(market, side), ONE),
         ZERO if isinstance(bid.stake, Refusal) else bid.stake,
@@ -234,4 +235,5 @@ def _is_right(order: OpenOrder, stance: _Stance, situation: Situation, rules: Qu
     if not portfolio.at_risk(order):
         return True
     caps = Caps(situation, portfolio.equity).with_budgets()
-    return not isinstance(bid.stake, Refusal) and not caps.overdrawn(caps.draw(intent.market, intent.backing.shares))
+    draw = caps.quote_draw(intent.market, intent.backing.shares)
+    return not isinstance(bid.stake, Refusal) and not caps.overdrawn(draw)

@@ -69,6 +69,7 @@ class Limits(Rules, frozen=True, kw_only=True):
     market: Decimal = Decimal("0.15")
     risk_group: Decimal = Decimal("0.25")
     hourly: Decimal = Decimal("0.5")
+    quoted: Decimal = Decimal("0.5")  # the share of `hourly` that resting quotes may hold
     daily_loss: Decimal | None = None
     drawdown: Decimal = Decimal("0.4")
     # Dollars
@@ -92,7 +93,7 @@ class Limits(Rules, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self._between(0, 1, "kelly_fraction", "market", "risk_group", "hourly", "daily_loss", "drawdown")
-        self._between(0, 1, "max_spread", "adverse_move", "under_water", "basket_loss")
+        self._between(0, 1, "max_spread", "adverse_move", "under_water", "basket_loss", "quoted")
         self._between(0, 1440, "duplicate_minutes")
         self._between(1, 3600, "lag_seconds")
         self._between(0, MOST_DOLLARS, "order_dollars", "exposure_dollars")
