@@ -207,7 +207,9 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             held = positions[market]
             mark = new or held.mark
             positions[market] = replace(held, mark=mark, marked_at=held.marked_at if mark.stale else at)
-        marked = replace(self, positions=positions)
+        # What a clock that ran fast dated ahead happened by now at the latest, and must not bind until that date.
+        spending = tuple((min(when, at), amount) for when, amount in self.spending)
+        marked = replace(self, positions=positions, spending=spending, day=self.day and min(self.day, at.date()))
         marked = replace(marked, marked_equity=(equity := marked.equity))
         if self.capital is None and self.shards:
             return replace(marked, capital=equity, peak=equity, day_start=equity, day_low=equity)

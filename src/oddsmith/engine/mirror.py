@@ -151,8 +151,8 @@ class Mirror:
     async def _read(self) -> Statement:
         with self.runtime.ledger.read() as reading:
             record = reading.get(FUNDS, self.fund.id)
-        orders, agreed_at = record.portfolio.orders, record.reconciled_at or self.runtime.clock.now()
-        since = min([agreed_at, *(order.at for order in orders.values())]) - _OVERLAP
+        orders, now = record.portfolio.orders, self.runtime.clock.now()
+        since = min([now, record.reconciled_at or now, *(order.at for order in orders.values())]) - _OVERLAP
         try:
             statement = await self.account.reader.statement(since, orders)
         except ServiceError as error:
