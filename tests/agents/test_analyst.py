@@ -286,7 +286,7 @@ def test_memory_is_kept_only_by_a_completed_cycle_and_only_for_its_own_scope(odd
     assert memory(oddsmith, lab)["notes"] == []
     remembering(lab, plans())
     with monkeypatch.context() as patched:
-        patched.setattr("oddsmith.engine.cycle.lapse_expired", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patched.setattr("oddsmith.engine.steps.lapse_expired", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         assert oddsmith.text("run").code == 130
     assert len(oddsmith("why")["rounds"]) == 8  # recorded as they happened
     assert memory(oddsmith, lab)["notes"] == []
