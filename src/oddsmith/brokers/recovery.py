@@ -113,7 +113,7 @@ def outcomes(
             events = _from_its_record(key, order, found[key], differing, statement, overdue)
         else:
             waited = _silent_for(order, missed.get(key, now), statement, now) >= lag
-            events = _from_the_account(key, order, portfolio, statement, waited)
+            events = _from_the_account(key, order, differing, foreign_orders(portfolio, statement), statement, waited)
         yield from (each for each in events if not (isinstance(each, Unknown) and each.detail == order.unknown))
 
 
@@ -176,11 +176,16 @@ def _from_its_record(
 
 
 def _from_the_account(
-    key: str, order: OpenOrder, portfolio: Portfolio, statement: Statement, waited: bool
+    key: str,
+    order: OpenOrder,
+    differing: Mapping[str, object],
+    foreign: list[VenueOrder],
+    statement: Statement,
+    waited: bool,
 ) -> list[Event]:
     """With no record of the order itself, the position has to show what it did."""
-    intent, foreign = order.intent, foreign_orders(portfolio, statement)
-    if intent.market in gap(portfolio, statement).holdings or any(each.market == intent.market for each in foreign):
+    intent = order.intent
+    if intent.market in differing or any(each.market == intent.market for each in foreign):
         return [Unknown(key, "the position or the open orders in its market do not add up")] if waited else []
     if order.filled == intent.contracts or (order.filled and not intent.rests_until):
         return [_ended(key, order, order.filled)]

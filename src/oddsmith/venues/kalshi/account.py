@@ -59,7 +59,7 @@ class KalshiAccount:
                 value=None if balance.portfolio_value is None else (balance.portfolio_value + 1) * CENT,
                 holdings={f"kalshi:{row.ticker}": row.to_holding() for row in held},
                 orders=list({row.order_id: row.to_order() for row in orders if not row.subaccount_number}.values()),
-                fills=list({row.fill_id: row.to_fill() for row in traded if row.created_time >= since}.values()),
+                fills=list({row.fill_id: row.to_fill() for row in traded if row.at >= since}.values()),
                 payouts=[row.to_payout() for page in settlements for row in page.settlements or ()],
                 transfers=transfers,
                 current_to=stamp.decode(wire.DataTime).as_of_time if stamp else None,
@@ -92,15 +92,17 @@ class KalshiAccount:
         """The newest only. One that is missed still shows in the balance, and is booked from that."""
         reply = await self._api.find(f"/portfolio/{kind}", {"limit": 100})
         page = reply.decode(wire.Movements) if reply else wire.Movements()
-        return [
-            Transfer(f"{kind} {row.id}", sign * row.amount_cents * CENT)
-            for row in page.deposits or page.withdrawals or ()
-            if row.status == "applied" and (row.finalized_ts or row.created_ts) >= since.timestamp()
-        ]
+        with rows.understood("kalshi"):
+            return [
+                Transfer(f"{kind} {row.id}", sign * row.amount_cents * CENT)
+                for row in page.deposits or page.withdrawals or ()
+                if row.status == "applied" and (row.finalized_ts or row.created_ts) >= since.timestamp()
+            ]
 
     async def _pages(self, path: str, shape: type[P], query: Query) -> list[P]:
         query = {**query, **(_OWN if path.startswith("/portfolio") else {}), "limit": 1000}
-        return [page async for page in rows.pages(self._api, path, query, lambda reply: reply.decode(shape))]
+        pages = rows.pages(self._api, path, query, lambda reply: reply.decode(shape), most=rows.MOST_KEPT_PAGES)
+        return [page async for page in pages]
 
 
 class KalshiTrader:

@@ -1,5 +1,6 @@
 """Kalshi's replies about an account. Direction comes from `book_side` alone: `action` and `side` mislead."""
 
+from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -90,8 +91,15 @@ class Fill(Struct):
     yes_price_dollars: Decimal
     fee_cost: Decimal
     is_taker: bool
-    created_time: Moment
+    created_time: Moment | None = None
+    ts: Moment | None = None  # in whole seconds; neither is promised
     subaccount_number: int | None = None
+
+    @property
+    def at(self) -> datetime:
+        if found := self.created_time or self.ts:
+            return found
+        raise ValueError("a fill has no time")
 
     def to_fill(self) -> VenueFill:
         return VenueFill(
@@ -103,7 +111,7 @@ class Fill(Struct):
             yes_price=self.yes_price_dollars,
             fee=self.fee_cost,
             taker=self.is_taker,
-            at=self.created_time,
+            at=self.at,
         )
 
 

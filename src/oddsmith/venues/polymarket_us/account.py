@@ -1,9 +1,10 @@
 """A Polymarket US account. The venue has no client order ids and no list of finished orders."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -11,14 +12,16 @@ import httpx2
 from oddsmith.clock import Clock
 from oddsmith.domain.accounts import Payout, Statement, Transfer
 from oddsmith.domain.books import Side
-from oddsmith.domain.money import total
+from oddsmith.domain.money import require_between, total
 from oddsmith.domain.orders import Intent
 from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.venues import rows
 from oddsmith.venues.account import CLEAR_REFUSALS
 from oddsmith.venues.polymarket_us import account_wire as wire
 from oddsmith.venues.signing import Signer
-from oddsmith.venues.transport import Service, ServiceError
+from oddsmith.venues.transport import Query, Service, ServiceError
+
+P = TypeVar("P", bound=wire.Page)
 
 _NAME = "polymarket-us"
 
@@ -44,16 +47,14 @@ class PolymarketUsAccount:
         payouts = await rows.together(
             self._payout(each.position_resolution) for each in activities if each.position_resolution
         )
-        pages = rows.pages(
-            self._api, "/v1/portfolio/positions", {"limit": 100}, lambda each: each.decode(wire.Positions)
-        )
+        pages = self._pages("/v1/portfolio/positions", wire.Positions, {})
         positions = {slug: row async for page in pages for slug, row in (page.positions or {}).items()}
-        balances = (await self._api.read("/v1/account/balances")).decode(wire.Balances).balances
+        balances = (await self._api.read("/v1/account/balances")).decode(wire.Balances)
         with rows.understood(_NAME):
             held = {slug: row for slug, row in positions.items() if row.net_position_decimal and not row.expired}
             values = [row.cash_value.value for row in held.values() if row.cash_value]
             return Statement(
-                shards={0: total(each.buying_power for each in balances if each.currency == "USD")},
+                shards={0: balances.buying_power()},
                 value=total(map(abs, values)) if len(values) == len(held) else None,
                 holdings={f"{_NAME}:{slug}": row.to_holding() for slug, row in held.items()},
                 orders=[row.to_order() for row in orders.values()],
@@ -66,12 +67,14 @@ class PolymarketUsAccount:
         """The venue has no call that reports a key's rights."""
         return []
 
+    def _pages(self, path: str, shape: type[P], query: Query) -> AsyncGenerator[P]:
+        query = {"limit": 100, **query}
+        return rows.pages(self._api, path, query, lambda reply: reply.decode(shape), most=rows.MOST_KEPT_PAGES)
+
     async def _activities(self, since: datetime) -> list[wire.Activity]:
         found: list[wire.Activity] = []
-        query = {"limit": "100", "sortOrder": "SORT_ORDER_DESCENDING"}
-        async with aclosing(
-            rows.pages(self._api, "/v1/portfolio/activities", query, lambda each: each.decode(wire.Activities))
-        ) as pages:
+        query = {"sortOrder": "SORT_ORDER_DESCENDING"}
+        async with aclosing(self._pages("/v1/portfolio/activities", wire.Activities, query)) as pages:
             async for page in pages:
                 recent = [each for each in page.activities or () if (_time(each) or since) >= since]
                 found += recent
@@ -87,8 +90,8 @@ class PolymarketUsAccount:
             return None
         with rows.understood(_NAME):
             held = before.to_holding()
-            proceeds = held.contracts * held.side.of(reply.decode(wire.Settlement).settlement)
-            return Payout(f"{_NAME}:{slug}", proceeds, resolution.update_time, held=held)
+            require_between("a payout", payout := reply.decode(wire.Settlement).settlement, 0, 1)
+            return Payout(f"{_NAME}:{slug}", held.contracts * held.side.of(payout), resolution.update_time, held=held)
 
 
 class PolymarketUsTrader:
@@ -106,8 +109,7 @@ class PolymarketUsTrader:
             shown.quantity,
         ) != asked or shown.state == "ORDER_STATE_REJECTED":
             raise ServiceError(f"{_NAME} would reject the order, or change its terms", status=422)
-        fee = wire.value_of(shown.commission_notional_total_collected)
-        return fee if fee and fee.is_finite() else None
+        return wire.value_of(shown.commission_notional_total_collected) or None
 
     async def place(self, order: str, intent: Intent) -> str:
         # The key is best effort at the venue, so it is a second line of defence and nothing relies on it.

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, convert
 
-from oddsmith.domain.accounts import Holding, VenueFill, VenueOrder
+from oddsmith.domain.accounts import MOST, Holding, VenueFill, VenueOrder
 from oddsmith.domain.books import Side
+from oddsmith.domain.money import require_between
 from oddsmith.venues.fields import Moment
 from oddsmith.venues.polymarket_us.wire import Amount
 
@@ -51,6 +52,13 @@ class Balance(Camel):
 class Balances(Camel):
     balances: list[Balance]
 
+    def buying_power(self) -> Decimal:
+        """A missing balance is not an empty one, which would be booked as a withdrawal."""
+        dollars = [each.buying_power for each in self.balances if each.currency == "USD"]
+        if len(dollars) != 1:
+            raise ValueError(f"it lists {len(dollars)} balances in dollars; if the account is new, fund it first")
+        return dollars[0]
+
 
 class Position(Camel):
     net_position_decimal: Decimal  # `netPosition` is rounded
@@ -72,6 +80,9 @@ class Terms(Directed, kw_only=True):
     quantity: Decimal
     state: str = ""
     commission_notional_total_collected: Amount | None = None
+
+    def __post_init__(self) -> None:
+        require_between("an order's size", self.quantity, 0, MOST)
 
 
 class Order(Terms, kw_only=True):

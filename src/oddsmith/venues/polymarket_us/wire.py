@@ -5,6 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
+from oddsmith.domain.accounts import MOST
+from oddsmith.domain.money import require_between
 from oddsmith.venues.fields import Moment, Price
 
 Slug = Annotated[str, Meta(min_length=1)]
@@ -14,8 +16,7 @@ class Amount(Struct):
     value: Decimal
 
     def __post_init__(self) -> None:
-        if not self.value.is_finite():
-            raise ValueError("an amount must be a finite number")
+        require_between("an amount", self.value, -MOST, MOST)
 
 
 class Quote(Struct):

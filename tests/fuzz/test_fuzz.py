@@ -1,0 +1,18 @@
+"""A damaged reply ends in a named refusal or error: never a traceback, a hang, an invented number or a signature."""
+
+from random import Random
+
+import pytest
+
+from tests.fuzz.targets import TARGETS
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_mutated_replies(name):
+    target, cases = TARGETS[name]
+    for case in range(cases):
+        try:
+            target(Random(case), log := [])
+        except Exception as error:
+            error.add_note(f"case {case}: {log}")
+            raise
