@@ -27,6 +27,6 @@ for name in asked.targets:
             ours = [f"{each.filename}:{each.lineno}" for each in frames if "/oddsmith/" in each.filename][-3:]
             if (fault := (name, type(error), *(ours or [str(error)[:24]]))) not in faults:
                 faults.add(fault)
-                print(f"{name} case {case}: {error!r:.300}", *log[-6:], *ours, sep="\n    ")
+                print(f"{name} case {case}: {error!r:.300}", *list(dict.fromkeys(log))[-12:], *ours, sep="\n    ")
     print(f"{name}: {failed} of {len(cases):,} cases failed in {time.process_time() - began:.0f} CPU-seconds")
 sys.exit(bool(faults))

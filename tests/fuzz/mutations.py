@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import httpx2
@@ -89,18 +90,29 @@ def _places(node, path):
         yield from _places(node[key], inner)
 
 
-class Wire(httpx2.AsyncBaseTransport):
-    """Passes on what `answer` gives, except for the requests whose numbers are in `spoiled`."""
+def once(random, requests):
+    chosen = random.randrange(requests)
+    return lambda number, _: random if number == chosen else None
 
-    def __init__(self, answer, random, log, spoiled=()):
-        self.answer, self.random, self.log, self.spoiled = answer, random, log, spoiled
+
+def always(random, share):
+    """Some endpoints tell the same lie every time, so that reading again does not clear it up."""
+    seed = random.random()
+    return lambda _, request: each if (each := Random(f"{seed} {request.url.path}")).random() < share else None
+
+
+class Wire(httpx2.AsyncBaseTransport):
+    """Passes on what `answer` gives, spoiled wherever `spoil` gives a source of chance."""
+
+    def __init__(self, answer, log, spoil=lambda number, request: None):
+        self.answer, self.log, self.spoil = answer, log, spoil
         self.bodies, self.blank = [], True
 
     async def handle_async_request(self, request):
-        reply, random = await self.answer(request), self.random
+        reply, random = await self.answer(request), self.spoil(len(self.bodies), request)
         status, body = reply.status_code, await reply.aread()
         headers = {"Content-Type": reply.headers.get("Content-Type", "application/json")}
-        if len(self.bodies) in self.spoiled:
+        if random:
             if random.random() < 0.1:
                 status = random.choice([status, 204, 302, 400, 404, 429, 500])
                 headers[name := random.choice(HEADERS)] = random.choice(HEADER_VALUES)

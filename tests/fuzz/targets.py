@@ -38,7 +38,7 @@ from oddsmith.venues.polymarket_us.stream import PolymarketUsReplica
 from oddsmith.venues.protocol import VENUES
 from oddsmith.venues.transport import ServiceError
 from tests.captures import DATA, capture
-from tests.fuzz.mutations import Wire, mutated
+from tests.fuzz.mutations import Wire, always, mutated, once
 from tests.research.bench import Bench, DayBudget, job
 from tests.research.test_protocols import SETUPS
 from tests.simulation.rig import ALL_VENUES, Rig
@@ -54,8 +54,10 @@ MEANT = ("isAggressor = dropped", ".result.value[] = null")
 
 
 def runtime_on(transport, rig, home=None, settings=None):
-    environment = load_environment(variables("http://localhost") | {"TRADING_MODE": "live"})
-    return Runtime(home or Home(Path("unused")), settings or Settings(), environment, rig.clock, transport)
+    settings = settings or Settings()
+    mode = "live" if any(each.account for each in settings.funds.values()) else "observe"
+    environment = load_environment(variables("http://localhost") | {"TRADING_MODE": mode})
+    return Runtime(home or Home(Path("unused")), settings, environment, rig.clock, transport)
 
 
 def numbers(value, name=""):
@@ -81,7 +83,7 @@ class Scene:
             self.rig.exchange.by_hand(market, side, 12)
         self.rig.wait(minutes=10)
         self.began, self.calls = self.rig.clock.elapsed, calls(self)
-        self.clean = {name: self.run(name, Wire(self.answer, None, [])) for name in self.calls}
+        self.clean = {name: self.run(name, Wire(self.answer, [])) for name in self.calls}
         assert not any(isinstance(outcome, ServiceError) for outcome, _ in self.clean.values()), self.clean
 
     async def answer(self, request):
@@ -105,7 +107,7 @@ class Scene:
 
     def case(self, random, log):
         clean, requests = self.clean[name := random.choice([name for name, (_, any) in self.clean.items() if any])]
-        wire = Wire(self.answer, random, log, {random.randrange(requests)})
+        wire = Wire(self.answer, log, once(random, requests))
         log.append(name)
         outcome, _ = self.run(name, wire)
         if isinstance(outcome, ServiceError):
@@ -247,7 +249,7 @@ def deed(message):
 def research(random, log):
     provider, search = random.choice(SETUPS)
     bench = Bench(DayBudget("20"), provider=provider, search=search)
-    wire = bench.client._transport = Wire(bench._answer, random, log, {random.randrange(4)})
+    wire = bench.client._transport = Wire(bench._answer, log, once(random, 4))
     log.append(f"{provider} with {search}")
     outcome = bench.research(job(repairs=1))
     msgspec.json.encode(outcome)
@@ -259,19 +261,19 @@ def research(random, log):
     assert all(0 <= paid <= 100 * reserved for reserved, paid, _ in bench.budget.settled), bench.budget.settled
 
 
-def commands(random, log):
+def commands(random, log, share=0.25):
     """What an adapter lets through must not break sizing, the ledger or the screen either."""
     venue = random.choice(VENUES)
     rig = Rig(venue if venue in ALL_VENUES else "kalshi")
     market = rig.exchange.world.events(START)[0].contracts[0].market(venue)
-    wire = Wire(rig.handle_async_request, random, log, {number for number in range(400) if random.random() < 0.08})
+    wire = Wire(rig.handle_async_request, log, always(random, share))
     fund = f'account = "{venue}"' if venue in ALL_VENUES and random.random() < 0.6 else f'venues = ["{venue}"]'
     lines = [f"scan --venue {venue}", f"market {market}", f"preview {market} --side no --contracts 9"]
     lines += [f"forecast {market} --probability 0.97 --fund f", "monitor", "monitor", "status", "close --fund f --yes"]
     with (
         tempfile.TemporaryDirectory() as folder,
         patch("oddsmith.sandbox.rehearsal.simulated_runtime", lambda *given: runtime_on(wire, rig, *given[:2])),
-        redirect_stdout(io.StringIO()),
+        redirect_stdout(io.StringIO()) as shown,
         redirect_stderr(io.StringIO()),
     ):
         Path(folder, "oddsmith.toml").write_text(
@@ -281,6 +283,7 @@ def commands(random, log):
             log.append(line)
             execute([*line.split(), "--sandbox", "--home", folder])
         assert execute(["verify", "--sandbox", "--home", folder]) == 0
+    return shown.getvalue()
 
 
 # Each with its number of cases in the test suite.

@@ -37,7 +37,7 @@ class Intake:
 
 
 def unpacked(response: httpx2.Response) -> AsyncGenerator[bytes]:
-    """Layers of compression multiply, and can keep the decoder busy for hours without a byte coming out."""
+    """Layers of compression multiply, so a few bytes can keep the decoder busy with nothing coming out."""
     if len(response.headers.get_list("Content-Encoding", split_commas=True)) > 1:
         raise ExcessError("compressed its reply more than once")
     return response.aiter_bytes()
