@@ -1,7 +1,7 @@
 """A Solana node. Its address often holds a key, so nothing that it or the network says is repeated in an error."""
 
 import base64
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import httpx2
 from msgspec import Struct
@@ -100,7 +100,7 @@ class Node:
         return found.value[0] is not None
 
     async def height(self, commitment: str) -> int:
-        return await self._call("getBlockHeight", cast(type[int], Whole), {"commitment": commitment})
+        return await self._call("getBlockHeight", Whole, {"commitment": commitment})
 
     async def network(self) -> str:
         return await self._call("getGenesisHash", str)
