@@ -15,7 +15,7 @@ from typing import ClassVar
 import msgspec
 
 from oddsmith.domain.books import Book, Level, Print, Side
-from oddsmith.domain.money import ONE
+from oddsmith.domain.money import MICRO, ONE
 from oddsmith.venues import rows
 from oddsmith.venues.intake import is_too_dense
 
@@ -24,6 +24,7 @@ _BAD_FRAME = (ValueError, ArithmeticError, RecursionError, TypeError)  # the las
 _MOST_PRINTS = 4000  # of one market
 _MOST_LEVELS = 10_000  # the finest tick is 0.0001
 _MOST_CONTRACTS = Decimal(10) ** 12
+_HIGHEST = ONE - MICRO  # any nearer an end, and the other side's price could round to 0 or 1
 _BATCH = 100
 _AFTER_REFUSAL = timedelta(minutes=10)
 
@@ -56,7 +57,7 @@ class Kept:
 def put(levels: dict[Decimal, Decimal], price: Decimal, contracts: Decimal) -> None:
     if not contracts:
         levels.pop(price, None)
-    elif 0 < price < 1 and 0 < contracts < _MOST_CONTRACTS and len(levels) < _MOST_LEVELS:
+    elif MICRO <= price <= _HIGHEST and 0 < contracts < _MOST_CONTRACTS and len(levels) < _MOST_LEVELS:
         levels[price] = contracts
     else:
         raise ValueError(f"impossible level: {contracts} at {price}")
