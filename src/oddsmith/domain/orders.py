@@ -65,6 +65,7 @@ class Intent(Struct, frozen=True, omit_defaults=True):
     rests_until: datetime | None = None  # None is immediate-or-cancel
     basket: str | None = None
     posting: Posting | None = None  # of a quote, which may only rest and never take
+    caps: dict[str, Decimal] = {}  # of a buy, once it is recorded: the shares of equity that it was held to
 
     @property
     def exposure(self) -> Side:

@@ -217,6 +217,9 @@ class Execution:
 
     def _intended(self, order: str, intent: Intent, situation: Situation) -> Intended:
         taken, fees = on_paper(intent, situation.prospects[intent.market]) if self._fund.mode == "live" else ([], [])
+        if intent.action is Action.BUY:
+            names = ("market", "risk_group", "hourly")
+            intent = replace(intent, caps={name: getattr(situation.limits, name) for name in names})
         return Intended(self._booking.id, intent.market, order, intent, tuple(taken), total(fees))
 
     def _mark(self, writing: Writing, snapshots: Mapping[str, Snapshot]) -> None:
