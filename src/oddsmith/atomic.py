@@ -1,6 +1,5 @@
 """Writing a file so that a reader, or a kill, finds either the old one or the new one."""
 
-import os
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,6 +11,6 @@ def replace_file(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
         partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error  # a failed write names no file
+        raise OSError(error.errno, error.strerror, str(path)) from error  # a failed write names no file
     finally:
         partial.unlink(missing_ok=True)

@@ -34,13 +34,14 @@ class Common:
 
     def locate(self) -> "tuple[Home, Path | None, dict[str, str]]":
         """The home, the settings file if one was named, and the environment."""
+        from oddsmith.config.files import own_path
         from oddsmith.config.home import Home
 
         variables = variables_with(self.env_file)
         named = self.config or variables.get("ODDSMITH_CONFIG")
         return (
             Home.locate(self.home, variables, simulated=self.sandbox),
-            Path(named).expanduser() if named else None,
+            own_path(named, "the settings file") if named else None,
             variables,
         )
 
@@ -85,8 +86,9 @@ DEFAULTS = Common()
 def variables_with(env_file: Path | None) -> dict[str, str]:
     """Read once in a command, since the file may be a pipe from a secret store."""
     from oddsmith.config.environment import read_variables
+    from oddsmith.config.files import own_path
 
-    return read_variables(env_file and env_file.expanduser())
+    return read_variables(env_file and own_path(env_file, "--env-file"))
 
 
 def venue_or_all(text: str | None) -> str | None:

@@ -13,6 +13,7 @@ from oddsmith.errors import InputError, LedgerError, OddsmithError
 from oddsmith.ledger.schema import REVISION
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 @contextmanager
@@ -53,18 +54,24 @@ class BaseDatabase(ABC):
             return
         if revision and revision > REVISION:
             raise OddsmithError(f"{self.name} was written by a newer Oddsmith (schema {revision}); upgrade to open it")
-        from alembic import command, config  # slow to import, and seldom needed
+        from alembic import command, config, util  # slow to import, and seldom needed
 
         settings = config.Config()
         settings.set_main_option("script_location", "oddsmith.ledger:migrations")
         with self.transaction(writing=True) as connection:
             settings.attributes["connection"] = connection
-            command.upgrade(settings, "head")
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError as error:
+                raise LedgerError(f"{self.name} is damaged ({error}); restore it from a backup") from error
 
 
 class Database(BaseDatabase):
     def __init__(self, path: Path, *, durable: bool = True) -> None:
-        """Either way a killed process loses nothing. `durable` also outlasts a power cut, at one flush a commit."""
+        """Either way a killed process loses nothing. `durable` also outlasts a power cut, at one flush a commit.
+
+        A durable ledger also leaves a mark beside it, so that losing it never passes for a first run.
+        """
         self.name, self.scratch = str(path), path.parent
         path.parent.mkdir(parents=True, exist_ok=True)
 
@@ -77,7 +84,14 @@ class Database(BaseDatabase):
         self.engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool)
         # SQLite does not wait its turn when two processes switch a new file to WAL.
         with FileLock(path.with_suffix(".lock")):
+            begun = path.with_suffix(".begun")
+            if begun.exists() and not (path.exists() and path.stat().st_size):
+                raise LedgerError(
+                    f"{path} is gone or empty; restore it from a backup, or delete {begun} to start afresh"
+                )
             self._migrate()
+            if durable and not begun.exists():
+                begun.touch()
 
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[sa.Connection]:
@@ -86,6 +100,8 @@ class Database(BaseDatabase):
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
                 yield connection
         except sa.exc.DBAPIError as error:
-            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
-                raise LedgerError(f"{self.name} is damaged ({error.orig}); restore it from a backup") from error
-            raise OddsmithError(f"cannot use {self.name}: {error.orig}") from error
+            code, cause = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF, str(error.orig)
+            if code in _DAMAGED or cause.startswith("Could not decode to UTF-8"):
+                raise LedgerError(f"{self.name} is damaged ({cause}); restore it from a backup") from error
+            hint = "; if the disk is full, free some space" * (code in _NO_ROOM)
+            raise OddsmithError(f"cannot use {self.name}: {cause}{hint}") from error

@@ -1,0 +1,54 @@
+"""A ledger that is lost or damaged, and a disk that fills."""
+
+import resource
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+
+def rewritten(script):
+    def damage(path):
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(script)
+
+    return damage
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(path.read_bytes()[:9000]),
+        rewritten("UPDATE views SET body = CAST(x'ff80' AS TEXT)"),
+        rewritten("UPDATE alembic_version SET version_num = '0000x'"),
+    ],
+    ids=["gone", "empty", "cut", "bytes", "schema"],
+)
+def test_a_lost_or_damaged_ledger_stops_a_cycle_before_any_request(oddsmith, stage, home, damage):
+    oddsmith("halt")
+    damage(home / "ledger.db")
+    result = oddsmith.text("monitor")
+    assert (result.code, "restore it from a backup" in result.err, stage.requests) == (4, True, [])
+
+
+def test_a_lost_ledger_may_be_given_up(oddsmith, home):
+    oddsmith("halt")
+    for name in ("ledger.db", "ledger.begun"):
+        (home / name).unlink()
+    assert oddsmith("verify")["entries"] == 0
+
+
+@pytest.mark.parametrize("kibibytes", [100, 280])
+def test_wherever_the_disk_fills_an_order_is_sent_once_and_booked(owner, kibibytes):
+    owner.forecast()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (kibibytes * 1024, limits[1]))
+    try:
+        result = owner.text("monitor")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.code, "free some space" in result.err) == (1, True)
+    owner("monitor"), owner("verify")
+    assert (len(owner.rig.orders), owner.agrees()) == (1, True)
