@@ -87,6 +87,9 @@ class _Teller:
     def __init__(self, runtime: Runtime, reading: Reading, cursor: Cursor, rules: AlertSettings) -> None:
         self._runtime, self._reading, self._cursor = runtime, reading, cursor
         self._rules, self._at = rules, runtime.clock.now()
+        # A clock that ran fast must not silence the summary, or a trouble, until the date that it showed.
+        cursor.summary_at = min(cursor.summary_at, self._at)
+        cursor.standing = {key: min(at, self._at) for key, at in cursor.standing.items()}
         self._kept = defaultdict[Topic, deque[Notice]](lambda: deque(maxlen=_MOST_KEPT))
         self._counts = Counter[Topic]()
         self._fills: list[tuple[facts.Reported, Fill]] = []  # of one order, to be told as one
