@@ -14,6 +14,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -33,6 +34,10 @@ _TABLES = (
     "CREATE TABLE sweep (id, at, markets, malformed, left_out)",
 )
 SCRATCH = "PRAGMA page_size = 32768; PRAGMA journal_mode = OFF;"  # for a file that is renamed into place when whole
+
+# Each binds as it would anyway. With no adapter, sqlite3 first looks for one in ways that take a third of an insert.
+sqlite3.register_adapter(bool, int)
+sqlite3.register_adapter(NoneType, dict[None, None]().get)
 
 
 class Snapshot:
@@ -125,15 +130,17 @@ class Catalogs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._open: dict[str, Catalog] = {}
+        self._files: dict[str, tuple[int, int]] = {}  # which file each was opened from
 
     def stored(self, venues: Iterable[str] = VENUES) -> list[Catalog]:
         """The newest catalogs that exist, however old. One that is damaged or has other columns is as good as none."""
         found = []
         for venue in venues:
-            with suppress(OddsmithError):
-                newest = Catalog(venue, self._path(venue))
-                if venue not in self._open or self._open[venue].sweep != newest.sweep:
-                    self._open[venue] = newest
+            with suppress(OddsmithError, OSError):
+                file = self._path(venue).stat()
+                if venue not in self._open or self._files[venue] != (file.st_ino, file.st_mtime_ns):
+                    self._open[venue] = Catalog(venue, self._path(venue))
+                    self._files[venue] = (file.st_ino, file.st_mtime_ns)
             if venue in self._open:
                 found.append(self._open[venue])
         return found
@@ -187,8 +194,8 @@ async def _write(
 
 
 def _insert(connection: sqlite3.Connection, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
-    connection.executemany(f"INSERT INTO events VALUES ({', '.join('?' * len(EventListing._fields))})", events)
-    connection.executemany(f"INSERT INTO markets VALUES ({', '.join('?' * len(Listing._fields))})", listings)
+    for table, fields, rows in (("events", EventListing._fields, events), ("markets", Listing._fields, listings)):
+        connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(fields))})", map(tuple, rows))
 
 
 def _with_log10(connection: sqlite3.Connection) -> None:

@@ -89,7 +89,9 @@ def execute(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Imports and catalog pages make objects by the hundred thousand and almost no cycles. Collect less often.
     gc.set_threshold(100_000)
-    sys.exit(execute(sys.argv[1:]))
+    code = execute(sys.argv[1:])
+    gc.freeze()  # or Python searches them all for cycles as it exits
+    sys.exit(code)
 
 
 def _fail(message: str, code: int) -> int:

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 _OF_VIEW = views.c.view == sa.bindparam("of_view")
 _ONE = sa.select(views.c.body).where(_OF_VIEW, views.c.key == sa.bindparam("of_key"))
+_SOME = sa.select(views.c.key, views.c.body).where(_OF_VIEW, views.c.key.in_(sa.bindparam("of_keys", expanding=True)))
 _LIVE = sa.select(views.c.key, views.c.body).where(_OF_VIEW, views.c.live == sa.true()).order_by(views.c.key)
 # The same statement on SQLite and PostgreSQL.
 _SAVE = sa.text(
@@ -25,10 +26,8 @@ REPAIR = "`oddsmith verify --repair` rebuilds the views from the entries"
 
 
 class Records:
-    _remote = False  # whether each query is a round trip, so that it pays to make few
-
     def __init__(self, connection: sa.Connection) -> None:
-        self.connection, self._remote = connection, connection.dialect.name != "sqlite"
+        self.connection = connection
         self._cache: dict[tuple[View[Any], str], Any] = {}
         self._changed: dict[tuple[View[Any], str], Any] = {}
 
@@ -47,8 +46,7 @@ class Records:
 
     def some(self, view: View[T], keys: Iterable[str]) -> dict[str, T]:
         """Those of the records that exist."""
-        if self._remote:
-            self._preload(view, keys := list(keys))
+        self._preload(view, keys := list(keys))
         return {key: found for key in keys if (found := self.find(view, key)) is not None}
 
     def live(self, view: View[T]) -> dict[str, T]:
@@ -74,8 +72,8 @@ class Records:
         wanted = [key for key in keys if (view, key) not in self._cache]
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
-            query = sa.select(views.c.key, views.c.body).where(views.c.view == view.name, views.c.key.in_(batch))
-            found = {key: _decode(view, key, body) for key, body in self.connection.execute(query)}
+            rows = self.connection.execute(_SOME, {"of_view": view.name, "of_keys": batch})
+            found = {key: _decode(view, key, body) for key, body in rows}
             self._cache.update(((view, key), found.get(key)) for key in batch)
 
 

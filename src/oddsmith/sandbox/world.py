@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from random import Random
 from statistics import NormalDist
@@ -78,23 +78,23 @@ class Event:
     walk: tuple[float, ...]  # in standard deviations, from 0 at the open
     volume: float
 
-    @property
+    @cached_property
     def series(self) -> str:
         return f"SIM{self.topic.code}{self.place.upper()}"
 
-    @property
+    @cached_property
     def ticker(self) -> str:
         return f"{self.series}-{self.number}"
 
-    @property
+    @cached_property
     def slug(self) -> str:
         return f"sim{self.topic.code}-{self.place}-{self.number}-{self.closes_at.date()}".lower()
 
-    @property
+    @cached_property
     def subject(self) -> str:
         return f"{self.place} {self.topic.reading}"
 
-    @property
+    @cached_property
     def title(self) -> str:
         return f"{self.subject} on {self.closes_at:%b} {self.closes_at.day}, {self.closes_at.year}"
 
