@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import timedelta
@@ -17,7 +17,7 @@ from oddsmith.config.files import convert, read_toml
 from oddsmith.config.playbooks import Playbook, Spec, require_prompt
 from oddsmith.config.settings import FundSettings
 from oddsmith.decide.standing import Rank
-from oddsmith.engine.funds import active_funds, fund_taking, open_funds, opening
+from oddsmith.engine.funds import Fund, active_funds, fund_taking, open_funds, opening
 from oddsmith.engine.hindsight import Briers, briers
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
@@ -122,21 +122,9 @@ def adopt(runtime: Runtime, name: str, fund_name: str) -> None:
 
 def judge(runtime: Runtime) -> None:
     """End the experiments that have their answer. It needs no model."""
-    with runtime.ledger.write() as writing:
-        for name, record in running(writing).items():
-            parent, funds = record.started.parent, active_funds(runtime, writing)
-            listed = (fund for fund in funds if fund.name in runtime.settings.funds)
-            hosts = (
-                [fund for fund in funds if fund.playbook(parent)]
-                if parent
-                else [fund for fund in listed if any(each.models for each in fund.playbooks)]
-            )
-            if ended := _verdict(runtime, writing, record):
-                heirs = [fund for fund in hosts if fund.mode == "paper" and ended.outcome == "won"]
-                for fund in heirs:
-                    writing.append(*(fund.replacing(parent, name) if parent else [Enlisted(fund.id, name)]))
-                # A winner that no paper fund takes keeps its own, and so its record, for an account to adopt.
-                _end(writing, ended, keeping_fund=ended.outcome == "won" and not heirs)
+    with runtime.ledger.read() as reading:  # a verdict may read every outcome, which must not keep writers waiting
+        verdicts = [ended for each in running(reading).values() if (ended := _verdict(runtime, reading, each))]
+    _conclude(runtime, verdicts)
 
 
 def freeze_laggards(runtime: Runtime) -> None:
@@ -144,20 +132,45 @@ def freeze_laggards(runtime: Runtime) -> None:
 
     This reads every outcome, so it is done at reviews and not in each cycle.
     """
-    with runtime.ledger.write() as writing:
-        for name, record in running(writing).items():
-            if (parent := record.started.parent) is None:
-                continue
-            shared = head_to_head(writing, name, parent)
-            enough = shared.events >= runtime.settings.standing.min_settled_events
-            if enough and shared.lead and shared.standard_error and shared.lead < -_CLEARLY * shared.standard_error:
-                detail = f"behind {parent} by {-shared.lead:.4f} over {shared.events} events"
-                _end(writing, ExperimentEnded(name, "frozen", detail))
+    with runtime.ledger.read() as reading:
+        parents = {name: each.started.parent for name, each in running(reading).items() if each.started.parent}
+        settled, verdicts = list(outcomes(reading) if parents else ()), []
+    for name, parent in parents.items():
+        shared = _compared(settled, name, parent)
+        enough = shared.events >= runtime.settings.standing.min_settled_events
+        if enough and shared.lead and shared.standard_error and shared.lead < -_CLEARLY * shared.standard_error:
+            detail = f"behind {parent} by {-shared.lead:.4f} over {shared.events} events"
+            verdicts.append(ExperimentEnded(name, "frozen", detail))
+    _conclude(runtime, verdicts)
 
 
 def head_to_head(reading: Reading, child: str, parent: str) -> HeadToHead:
+    return _compared(outcomes(reading), child, parent)
+
+
+def _conclude(runtime: Runtime, verdicts: Sequence[ExperimentEnded]) -> None:
+    """The operator may have stopped one since it was judged."""
+    with runtime.ledger.write() as writing:
+        for ended in (each for each in verdicts if each.name in running(writing)):
+            name, parent = ended.name, writing.get(EXPERIMENTS, ended.name).started.parent
+            heirs = [fund for fund in _hosts(runtime, writing, parent) if fund.mode == "paper"]
+            for fund in heirs if ended.outcome == "won" else ():
+                writing.append(*(fund.replacing(parent, name) if parent else [Enlisted(fund.id, name)]))
+            # A winner that no paper fund takes keeps its own, and so its record, for an account to adopt.
+            _end(writing, ended, keeping_fund=ended.outcome == "won" and not heirs)
+
+
+def _hosts(runtime: Runtime, reading: Reading, parent: str | None) -> list[Fund]:
+    funds = active_funds(runtime, reading)
+    if parent:
+        return [fund for fund in funds if fund.playbook(parent)]
+    listed = (fund for fund in funds if fund.name in runtime.settings.funds)
+    return [fund for fund in listed if any(each.models for each in fund.playbooks)]
+
+
+def _compared(settled: Iterable[Outcome], child: str, parent: str) -> HeadToHead:
     made: dict[str, dict[str, Outcome]] = {child: {}, parent: {}}
-    for each in outcomes(reading):
+    for each in settled:
         made.get(each.made.forecast.playbook, {}).setdefault(each.market.market, each)
     pairs = [
         (ours, theirs)
@@ -178,18 +191,18 @@ def head_to_head(reading: Reading, child: str, parent: str) -> HeadToHead:
     )
 
 
-def _verdict(runtime: Runtime, writing: Writing, record: ExperimentRecord) -> ExperimentEnded | None:
+def _verdict(runtime: Runtime, reading: Reading, record: ExperimentRecord) -> ExperimentEnded | None:
     name, parent, rules = record.started.name, record.started.parent, runtime.settings.standing
-    standing = version_standing(writing, writing.get(PLAYBOOKS, name)[-1], rules)
+    standing = version_standing(reading, reading.get(PLAYBOOKS, name)[-1], rules)
     evidence = f"evidence {standing.evidence:.3g}"
     if standing.status is Rank.FROZEN:
         return ExperimentEnded(name, "frozen", evidence)
-    if writing.get(FUNDS, name).retired_at:
+    if reading.get(FUNDS, name).retired_at:
         return ExperimentEnded(name, "stopped", "its fund was retired")
     if standing.status is Rank.PROMOTED:
         if parent is None:
             return ExperimentEnded(name, "won", evidence)
-        shared = head_to_head(writing, name, parent)
+        shared = head_to_head(reading, name, parent)
         if shared.lead and shared.lead > 0 and 2 * shared.events >= rules.min_settled_events:
             return ExperimentEnded(
                 name, "won", f"{evidence}; ahead of {parent} by {shared.lead:.4f} over {shared.events} events"
@@ -197,7 +210,7 @@ def _verdict(runtime: Runtime, writing: Writing, record: ExperimentRecord) -> Ex
     days = runtime.settings.review.experiment_days
     return (
         ExperimentEnded(name, "expired", f"{evidence} after {days} days")
-        if writing.now - record.started_at >= timedelta(days)
+        if runtime.clock.now() - record.started_at >= timedelta(days)
         else None
     )
 
