@@ -1,5 +1,5 @@
 PYTHON ?= python3
-BENCH ?= scan search prompt experts kelly promotion results backtest streams dashboard workers
+BENCH ?= commands search prompt experts kelly promotion backtest streams dashboard workers
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 
@@ -23,7 +23,7 @@ lint: .venv/installed-dev
 test-model: .venv/installed-dev  ## needs llama.cpp's llama-server on PATH
 	$(BIN)/pytest -q -s -m local_model
 
-bench: .venv/installed-dev  ## one alone: make bench BENCH=scan
+bench: .venv/installed-dev  ## one alone: make bench BENCH=commands
 	for each in $(BENCH); do $(BIN)/python -m benchmarks.$$each || exit; done
 
 simulate: .venv/installed-dev  ## faults and kills; one seed alone: make simulate HISTORIES="1 4711"

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 ODDSMITH = [sys.executable, "-m", "oddsmith"]
@@ -24,7 +25,9 @@ def measure(command, **variables):
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would time the compiler
     began = time.perf_counter()
     with tempfile.TemporaryFile("w+") as errors:
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, env=environment, text=True) as process:
+        with subprocess.Popen(
+            command, stdin=DEVNULL, stdout=PIPE, stderr=errors, env=environment, text=True
+        ) as process:
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)

@@ -1,15 +1,13 @@
-"""Time `score FILE`, `report`, `lineage` and `export` at growing sizes. Every figure is a whole process."""
+"""Ledgers and files of any size, for the other benchmarks to time: KIND PATH SIZE SEED."""
 
-import argparse
-import json
 import random
-import tempfile
+import sys
 from collections import deque
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
-from benchmarks.processes import ODDSMITH, measure
 from oddsmith.clock import Clock
 from oddsmith.decide.rules import StandingRules
 from oddsmith.decide.standing import score_of
@@ -21,9 +19,9 @@ from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.database import Database
-from oddsmith.ledger.store import Ledger
+from oddsmith.ledger.store import Ledger, current_cycle
 
-START = datetime(2030, 1, 1, tzinfo=UTC)
+START = datetime(2025, 1, 1, tzinfo=UTC)
 FUND, HELD, CYCLES_A_VERSION = "research", 40, 2000
 FEES, CENT = Fees(Decimal("0.07")), Decimal("0.01")
 
@@ -61,6 +59,7 @@ def write_ledger(home, entries, seed):
             for _ in range(100):
                 writing.now = START + timedelta(minutes=5 * cycle)
                 some = list(one_cycle(cycle, writing.now, held, chance))
+                current_cycle.set(some[-1].key)
                 writing.append(*some)
                 cycle, written = cycle + 1, written + len(some)
     ledger.database.close()
@@ -95,37 +94,12 @@ def one_cycle(cycle, now, held, chance):
     yield facts.CycleEnded(key, {})
 
 
-def one_size(size, seed):
-    with tempfile.TemporaryDirectory() as folder:
-        home, file, single = Path(folder, "home"), Path(folder, "forecasts.csv"), Path(folder, "one-event.csv")
-        write_forecasts(file, size, seed)
-        write_forecasts(single, size, seed, events=1)
-        write_ledger(home, size, seed)
-        commands = {
-            "score FILE": ["score", file],
-            "score FILE, all one event": ["score", single],
-            "report --extract": ["report", "--extract"],
-            "report --from": ["report", "--from", home / "results" / "extract.json"],
-            "lineage": ["lineage"],
-            "export": ["export"],
-        }
-        for name, command in commands.items():
-            usage = measure([*ODDSMITH, *map(str, command), "--home", str(home), "--json"])
-            output = json.loads(usage.output)
-            assert output.get("rows", size) == size <= output.get("provenance", {}).get("entries", size)
-            yield name, usage
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    print(f"{'':28}{'rows or entries':>16}{'CPU s':>8}{'peak MiB':>10}{'µs each':>9}")
-    for size in options.sizes:
-        for name, usage in one_size(size, options.seed):
-            print(f"{name:28}{size:16,}{usage.cpu:8.2f}{usage.mib:10.0f}{usage.cpu / size * 1e6:9.0f}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    from benchmarks.backtest import write_quotes
+
+    kind, path, size, seed = sys.argv[1], Path(sys.argv[2]), *map(int, sys.argv[3:])
+    writers = {"ledger": write_ledger, "forecasts": write_forecasts, "one-event": partial(write_forecasts, events=1)}
+    if kind == "quotes":
+        write_quotes(path, size, 200, 100, seed)
+    else:
+        writers[kind](path, size, seed)

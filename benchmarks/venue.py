@@ -38,7 +38,8 @@ class Venue:
         self.series_list = _encode({"series": list(self.series.values())})
 
     def answer(self, path, query):
-        tickers = ",".join(query.get("tickers", ())).split(",")
+        asked = ",".join(query.get("tickers", ())).split(",")
+        tickers = [each for each in asked if each in self.events or each in self.markets]
         match path.split("/")[3:]:
             case ["events"] if "tickers" not in query:
                 return self.pages[int(query.get("cursor", [0])[0])]
@@ -50,6 +51,12 @@ class Venue:
                 return _encode({"series": self.series[ticker]})
             case ["markets"]:
                 return b'{"markets":[' + b",".join(self.markets[each] for each in tickers) + b'],"cursor":""}'
+            case ["markets", "candlesticks"]:
+                hours = range(int(query["start_ts"][0]), int(query["end_ts"][0]), 3600)
+                quotes = {"yes_bid": {"close_dollars": "0.4000"}, "yes_ask": {"close_dollars": "0.4200"}}
+                return _encode({"markets": [{"candlesticks": [{"end_period_ts": at, **quotes} for at in hours]}]})
+            case ["exchange", "status"]:
+                return _encode({"exchange_active": True, "trading_active": True})
             case ["markets", "orderbooks"]:
                 return _encode({"orderbooks": [_book(json.loads(self.markets[each])) for each in tickers]})
         return None
@@ -179,6 +186,12 @@ def serve(size, seed):
             self.send_header("Content-Length", str(len(body or b"")))
             self.end_headers()
             self.wfile.write(body or b"")
+
+        def do_POST(self):
+            """It takes alerts too."""
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(204)
+            self.end_headers()
 
         def log_message(self, *_):
             pass
