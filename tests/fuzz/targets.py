@@ -46,7 +46,7 @@ from tests.streams.captured import NOW, feed, following, kalshi_frames, kalshi_n
 from tests.venues.test_jupiter_transactions import CAPTURES, Copy
 
 # What the adapters put, on purpose, in place of a field that is missing.
-DEFAULTS = {"volume_24h", "starts_at", "shard", "min_contracts", "cost", "available", "payout_unit", "settles_at", "rung"}
+DEFAULTS = set("volume_24h starts_at settles_at rung shard min_contracts cost available payout_unit".split())
 # What is added up over rows, and so changes when one is gone.
 TOTALS = {"malformed", "value", "slack", "average_yes_price", "fees"}
 # Where absence has a meaning: protobuf leaves out a false, and a node gives null for an account never made.

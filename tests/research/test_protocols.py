@@ -196,8 +196,9 @@ def test_a_count_of_tokens_that_cannot_be_right_costs_what_was_reserved(usage):
     assert paid == reserved
 
 
-def test_a_call_of_a_tool_whose_name_is_no_text_is_a_failure():
-    bench, call = Bench(provider="anthropic"), {"type": "tool_use", "id": "1", "name": 1.5, "input": {}}
+@pytest.mark.parametrize("name", [1.5, None])
+def test_a_call_of_a_tool_whose_name_is_no_text_is_a_failure(name):
+    bench, call = Bench(provider="anthropic"), {"type": "tool_use", "id": "1", "name": name, "input": {}}
     reply = {"id": "1", "model": "m", "content": [call], "usage": {"input_tokens": 1, "output_tokens": 1}}
     bench.replies[PATHS["anthropic"]] = [httpx2.Response(200, json=reply)]
     assert "tool_name" in bench.research(job()).refusals[0].detail

@@ -53,7 +53,7 @@ class CheckedModel(WrapperModel):
             raise
         if not _is_credible(response.usage):
             response.usage = RequestUsage()  # so all that was reserved is charged
-        ModelMessagesTypeAdapter.dump_json([response], warnings="error")
+        ModelMessagesTypeAdapter.validate_json(ModelMessagesTypeAdapter.dump_json([response], warnings="error"))
         return response
 
 
