@@ -1,16 +1,22 @@
 """Every secret is planted, every service repeats what it was sent, and every output is searched."""
 
+import asyncio
 import json
 from itertools import cycle
 
 import httpx2
+import pytest
 
 from oddsmith.cli.options import Common
+from oddsmith.config.environment import load_environment
+from oddsmith.errors import InputError
 from oddsmith.mcp.session import Session
 from oddsmith.sandbox import keys
+from oddsmith.service.commands import run_command
 from oddsmith.web.app import PAGES
 from tests.agents.conftest import Lab
 from tests.service.conftest import SECRET, inbox  # noqa: F401
+from tests.service.test_commands import agent
 from tests.web.conftest import watching
 
 TOKEN = "planted-dashboard-0123456789abcdef"
@@ -89,3 +95,11 @@ def test_no_secret_reaches_any_output(oddsmith, home, monkeypatch, inbox, caplog
     assert all(outputs[name] for name in ("prompts", "alerts", "tape"))
     assert b"[secret]" in outputs[home / "ledger.db"]
     assert [(name, secret) for name, output in outputs.items() for secret in SECRETS if secret in repr(output)] == []
+
+
+def test_a_playbooks_command_can_neither_log_a_key_nor_hold_one(home):
+    load_environment(PLANTED)
+    asyncio.run(run_command(agent(home, "/bin/sh", "-c", "echo $LLM_API_KEY"), PLANTED, home / "log"))
+    assert (home / "log").read_text() == "[secret]\n"
+    with pytest.raises(InputError, match="holds a key"):
+        agent(home, "my-agent", f"--key={PLANTED['LLM_API_KEY']}")

@@ -17,7 +17,7 @@ from oddsmith.catalog.board_rules import BoardRules
 from oddsmith.config.files import checked_name, convert, read_text, read_toml
 from oddsmith.config.running import FOUR_A_DAY, require_cron
 from oddsmith.decide.rules import Count, Rules
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, redacted
 from oddsmith.research.job import Analyst, Expert, Role, Solo
 
 SHIPPED = Path(__file__).parent.parent / "playbooks"
@@ -80,6 +80,8 @@ class Spec(Rules, frozen=True, kw_only=True):
             raise ValueError("command is only for external playbooks, and lists a program and then its arguments")
         if not "".join((self.function or "", *self.command[:1])).isprintable():
             raise ValueError("a path holds a control character; put one with backslashes between single quotes")
+        if any(redacted(each) != each for each in self.command):
+            raise ValueError("command holds a key, and would be stored; have it read the key from its environment")
         if self.schedule != FOUR_A_DAY and not self.command:
             raise ValueError("schedule is only for a command; [schedule] in the settings times everything else")
         require_cron("schedule", self.schedule)

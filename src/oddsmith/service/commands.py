@@ -11,7 +11,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from oddsmith.atomic import replace_file
 from oddsmith.config.environment import KEY_VARIABLES
 from oddsmith.config.playbooks import Playbook
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, redacted
 
 _WITHHELD = {
     *(name for names in KEY_VARIABLES.values() for name in names),
@@ -61,7 +61,7 @@ async def run_command(playbook: Playbook, variables: Mapping[str, str], log: Pat
             in_time = await _within(spec.timeout_minutes * 60, child.exited)
         finally:
             await _end(transport, child)
-            replace_file(log, child.output)
+            replace_file(log, redacted(child.output.decode(errors="replace")).encode())
     if not in_time:
         raise OddsmithError(f"its command was stopped after {spec.timeout_minutes:g} minutes; see {log}")
     if code := transport.get_returncode():
