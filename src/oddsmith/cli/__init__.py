@@ -14,6 +14,7 @@ from oddsmith import __version__
 from oddsmith.cli import (
     accounts,
     backtesting,
+    completion,
     experts,
     funds,
     improving,
@@ -38,6 +39,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(completion.completion, name="--completion")
 funds.fund.command(accounts.rebind)
 _GROUPS: dict[str, Sequence[Callable[..., object]]] = {
     "Run": (*starting.COMMANDS, running.run, running.monitor, running.forecast, running.mcp, running.sandbox),
