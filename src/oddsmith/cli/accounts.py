@@ -35,7 +35,7 @@ def resolve(
     )
 
 
-def rebind(name: str, /, *, common: Common = DEFAULTS) -> None:
+def rebind(name: Annotated[str, Parameter(help="The account fund.")], /, *, common: Common = DEFAULTS) -> None:
     """Tell an account fund that a new key is for the same account."""
     from oddsmith.cli.output import emit
     from oddsmith.engine.operating import rebind
@@ -50,10 +50,13 @@ def doctor(*, fund: FundName = None, venue: VenueName = None, common: Common = D
     from rich.text import Text
 
     from oddsmith.cli.output import Screen, emit, working
-    from oddsmith.reports.doctor import examine
+    from oddsmith.reports.doctor import Check, examine
 
     with common.runtime() as runtime, working(runtime):
-        checks = runtime.run(examine(runtime, fund, venue_or_all(venue)))
+        home, named, _ = common.locate()
+        settings = named or (home.settings if home.settings.exists() else "the defaults; `oddsmith init` writes a file")
+        checks = [Check("home", "ok", str(home.state)), Check("settings", "ok", str(settings))]
+        checks += runtime.run(examine(runtime, fund, venue_or_all(venue)))
     failures = sum(each.verdict == "failure" for each in checks)
 
     def show(screen: Screen) -> None:

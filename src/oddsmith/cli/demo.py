@@ -1,6 +1,7 @@
 """The sandbox's own commands: living through simulated days, and serving the world on loopback."""
 
 import json
+import os
 import socket
 from contextlib import nullcontext
 
@@ -49,6 +50,7 @@ def rehearse(common: Common, days: int, seed: int | None, fund: str | None, venu
             "status": "the open positions",
             **({f"why {held}": "one market's story"} if held else {}),
             "scan": "the markets worth a look",
+            "dashboard": "all of this in a browser",
             "run --days 60": "go on",
         }
         screen.heading("Try next")
@@ -70,7 +72,9 @@ def serve(common: Common, port: int, seed: int) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise OddsmithError(f"cannot listen on port {port}: {error.strerror}") from error
+        raise OddsmithError(
+            f"cannot listen on port {port}: {os.strerror(error.errno or 0)}; choose another with --port"
+        ) from error
     pointing = {SIMULATED: "1", **variables(f"http://127.0.0.1:{port}")}
 
     def show(screen: Screen) -> None:
@@ -79,5 +83,6 @@ def serve(common: Common, port: int, seed: int) -> None:
             screen.line(f"{name}={json.dumps(value) if ' ' in value else value}")
 
     emit(common, {"variables": pointing}, show)
+    Screen(stderr=True).line(f"Serving the simulated world on port {port}. Ctrl-C stops it.", "dim")
     app = application(World(seed), Clock(), settings.sandbox.faults)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", date_header=False)).run([listener])

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from oddsmith.engine.experts import Experts
 
 Markets = Annotated[str, Parameter(help="One or more, such as kalshi:TICKER.", required=True)]
+SkillName = Annotated[str, Parameter(help="As `skills` lists it.")]
 _MOST_OPTIONS, _MOST_WORDING, _MOST_CONTEXT = 12, 2000, 60_000
 
 watch = App(name="watch", help="Give markets a standing expert.")
@@ -120,13 +121,13 @@ def list_skills(*, common: Common = DEFAULTS) -> None:
 
 
 @skills.command(name="show")
-def show_skill(name: str, /, *, common: Common = DEFAULTS) -> None:
+def show_skill(name: SkillName, /, *, common: Common = DEFAULTS) -> None:
     """A skill's text and scores."""
     _show_skills(common, name)
 
 
 @skills.command
-def approve(name: str, /, *, common: Common = DEFAULTS) -> None:
+def approve(name: SkillName, /, *, common: Common = DEFAULTS) -> None:
     """Let account funds use a skill, or bring a retired one back. Read it first."""
     from oddsmith.engine.skills import change_status
 
@@ -136,7 +137,7 @@ def approve(name: str, /, *, common: Common = DEFAULTS) -> None:
 
 
 @skills.command
-def retire(name: str, /, *, common: Common = DEFAULTS) -> None:
+def retire(name: SkillName, /, *, common: Common = DEFAULTS) -> None:
     """Stop using a skill."""
     from oddsmith.engine.skills import change_status
 
@@ -146,7 +147,7 @@ def retire(name: str, /, *, common: Common = DEFAULTS) -> None:
 
 
 def advise(
-    question: str,
+    question: Annotated[str, Parameter(help="The decision, in quotes.")],
     /,
     *,
     option: Annotated[list[str], Parameter(help="A choice; give two or more.", negative="")],

@@ -27,7 +27,7 @@ def show_funds(screen: Screen, status: Status) -> None:
             Text("LIVE", "bold red") if fund.mode == "live" else fund.mode,
             *map(dollars, (fund.cash, fund.equity, fund.research_cost)),
             gain(fund.net_profit, dollars(fund.net_profit)),
-            gain(fund.net_profit, f"{fund.net_profit / fund.bankroll:.1%}") if fund.bankroll > 0 else "-",
+            gain(fund.net_profit, f"{fund.net_profit / fund.bankroll:z.1%}") if fund.bankroll > 0 else "-",
         )
         for fund in status.funds
     ]
@@ -39,10 +39,8 @@ def show_funds(screen: Screen, status: Status) -> None:
         for note in fund.notes:
             screen.line(f"{fund.id}: {note}", "yellow")
         if shadow := fund.shadow:
-            screen.line(
-                f"{fund.id}: while observing, it would have made {dollars(shadow.profit)} on {shadow.fills} fills",
-                "dim",
-            )
+            fills = "1 fill" if shadow.fills == 1 else f"{shadow.fills} fills"
+            screen.line(f"{fund.id}: while observing, it would have made {dollars(shadow.profit)} on {fills}", "dim")
         if fund.break_even_bankroll:
             screen.line(
                 f"{fund.id}: at this rate, a bankroll of {dollars(fund.break_even_bankroll)} pays for its models", "dim"

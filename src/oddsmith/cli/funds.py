@@ -94,6 +94,11 @@ def close(
             _show_sales(screen, "Sold", sales)
         if gone := [key for key in pulled if pulled[key]]:
             screen.line(f"Quotes were pulled in {', '.join(gone)}.")
+        for observing in sorted({sale.fund for sale in sales if sale.mode == "observe"}):
+            live = common.suggest(" ".join(filter(None, ("close", name, "--fund", observing))))
+            screen.line(
+                f"{observing} only observes, so nothing real was sold. To sell: TRADING_MODE=live {live}", "red"
+            )
         if selling or pulled:
             screen.line(f"New forecasts may buy again. To stop that: {common.suggest('halt')}", "dim")
 
@@ -116,12 +121,12 @@ def list_funds(*, common: Common = DEFAULTS) -> None:
 
 @fund.command
 def create(
-    name: str,
+    name: Annotated[str, Parameter(help="A new name, or a retired fund's.")],
     /,
     *,
     bankroll: Annotated[str | None, Parameter(help="Dollars (1000).")] = None,
-    venues: Names = None,
-    playbooks: Names = None,
+    venues: Annotated[Names, Parameter(help="Where it may buy (kalshi and polymarket).")] = None,
+    playbooks: Annotated[Names, Parameter(help="What it runs (the three solo playbooks and manual).")] = None,
     common: Common = DEFAULTS,
 ) -> None:
     """Start a paper fund, or a new era of a retired one. It inherits nothing."""
@@ -150,7 +155,7 @@ def create(
 
 
 @fund.command
-def retire(name: str, /, *, common: Common = DEFAULTS) -> None:
+def retire(name: Annotated[str, Parameter(help="As `fund` lists it.")], /, *, common: Common = DEFAULTS) -> None:
     """End a fund's era. It buys no more, what it holds will settle, and it stays readable."""
     from oddsmith.engine.funds import open_funds, resting_orders, retire_fund
 
@@ -177,7 +182,7 @@ def init(*, common: Common = DEFAULTS) -> None:
             file.write(files("oddsmith.config").joinpath("oddsmith.toml").read_text(encoding="utf-8"))
     except FileExistsError:
         raise InputError(f"{path} already exists; edit it, or move it away first") from None
-    text = f"Wrote {path}. Edit it before the first run, which fixes each fund's bankroll."
+    text = f"Wrote {path}. Edit it before the first run or forecast, which fixes each fund's bankroll."
     emit(common, {"config": str(path)}, lambda screen: screen.line(text))
 
 

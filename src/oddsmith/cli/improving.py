@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from oddsmith.ledger.entries import Reviewed
     from oddsmith.reports.experiments import ExperimentRow
 
+ExperimentName = Annotated[str, Parameter(help="As `experiment` lists it.")]
+
 experiment = App(name="experiment", help="Start, compare, stop or adopt experiments.")
 
 
@@ -51,7 +53,7 @@ def list_experiments(*, common: Common = DEFAULTS) -> None:
 
 
 @experiment.command
-def compare(name: str, /, *, common: Common = DEFAULTS) -> None:
+def compare(name: ExperimentName, /, *, common: Common = DEFAULTS) -> None:
     """An experiment and its parent, head to head on the markets that both forecast."""
     _show(common, name)
 
@@ -88,7 +90,7 @@ def start(
 
 
 @experiment.command
-def stop(name: str, /, *, common: Common = DEFAULTS) -> None:
+def stop(name: ExperimentName, /, *, common: Common = DEFAULTS) -> None:
     """End an experiment, and put its parent back wherever it replaced it."""
     from oddsmith.engine import experiments
 
@@ -99,7 +101,11 @@ def stop(name: str, /, *, common: Common = DEFAULTS) -> None:
 
 @experiment.command
 def adopt(
-    name: str, /, *, fund: Annotated[str, Parameter(help="The fund that is to run it.")], common: Common = DEFAULTS
+    name: ExperimentName,
+    /,
+    *,
+    fund: Annotated[str, Parameter(help="The fund that is to run it.")],
+    common: Common = DEFAULTS,
 ) -> None:
     """Have a fund run an experiment in place of its parent, or go back to the parent."""
     from oddsmith.cli.output import emit

@@ -17,6 +17,7 @@ from oddsmith.engine.accounts import connect
 from oddsmith.engine.executing import require_an_account
 from oddsmith.engine.funds import Fund, allowance, choose, describe, distinct_playbooks, fund_records
 from oddsmith.engine.runtime import Runtime
+from oddsmith.engine.sockets import socket_of
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.views import FundRecord
 from oddsmith.venues.transport import ServiceError
@@ -55,18 +56,22 @@ async def examine(runtime: Runtime, name: str | None, venue: str | None) -> list
     funds = [fund for record in records.values() if (fund := describe(runtime, record, venue)).venues]
     funds = [fund for fund in funds if fund.mode == "paper" or fund.name in runtime.settings.funds]
     for each in sorted({each for fund in funds for each in fund.venues}):
-        checks.append(
-            await _venue(
-                runtime, each, signs=each != "jupiter" and any(fund.settings.account == each for fund in funds)
-            )
-        )
+        runtime.progress(f"Checking {each}")
+        signs = each != "jupiter" and any(fund.settings.account == each for fund in funds)
+        checks.append(await _venue(runtime, each, signs=signs))
+        if checks[-1].verdict != "failure":
+            checks.append(await _socket(runtime, each))
     for fund in funds:
+        runtime.progress(f"Checking {fund.id}")
         record = records[fund.id]
         checks += [
             Check(fund.id, "failure", problem, "Mend the playbook, or take it out of the fund")
             for problem in fund.broken
         ]
-        if fund.mode == "paper":
+        if record.opened.configured and fund.name not in runtime.settings.funds:
+            remedy = f"List [funds.{fund.name}] again, or `oddsmith fund retire {fund.name}`"
+            checks.append(Check(fund.id, "warning", "it is not in these settings, so it buys no more", remedy))
+        elif fund.mode == "paper":
             checks += _limits(runtime, fund, record, record.portfolio.equity)
         else:
             checks += [check async for check in _account(runtime, fund, record)]
@@ -111,6 +116,18 @@ async def _venue(runtime: Runtime, venue: str, *, signs: bool) -> Check:
     return Check(
         venue, "failure" if signs else "warning", finding, "Turn on network time; signed requests fail without it"
     )
+
+
+async def _socket(runtime: Runtime, venue: str) -> Check:
+    subject, socket = f"{venue}: socket", socket_of(runtime, venue)
+    if isinstance(socket, str):
+        return Check(subject, "ok", f"`start` will poll: {socket}")
+    try:
+        async with socket.open():
+            return Check(subject, "ok", "it connects")
+    except ServiceError as error:
+        remedy = "Check any key, and that the network allows WebSockets"
+        return Check(subject, "warning", f"`start` will poll, and so see moves later: {error}", remedy)
 
 
 async def _account(runtime: Runtime, fund: Fund, record: FundRecord) -> AsyncIterator[Check]:
@@ -209,10 +226,11 @@ async def _models(runtime: Runtime, funds: list[Fund]) -> AsyncIterator[Check]:
         yield Check(
             "model",
             "warning",
-            f"none is set, so {', '.join(idle)} are idle",
+            f"none is set, so {', '.join(idle)} {'is' if len(idle) == 1 else 'are'} idle",
             "Set LLM_PROVIDER, LLM_MODEL and LLM_API_KEY",
         )
     if models := sorted({model for each in playbooks for model in each.models}):
+        runtime.progress("Checking the model")
         from oddsmith.engine.desk import desk_of
 
         desk = desk_of(runtime)
