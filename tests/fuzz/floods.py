@@ -135,9 +135,13 @@ async def call(client, url, http):
         from oddsmith.venues.polymarket.stream import PolymarketReplica
 
         (feed := Feed(Socket(url, PolymarketReplica), Clock(), 45)).follow(["polymarket:1"])
-        with suppress(TimeoutError):
-            await asyncio.wait_for(feed.run(), SECONDS)
-        return feed.trouble
+        running, trouble = asyncio.create_task(feed.run()), ""
+        for _ in range(SECONDS * 20):
+            if (await asyncio.wait([running], timeout=0.05))[0]:
+                running.result()
+            trouble = feed.trouble or trouble  # each new connection clears it
+        running.cancel()
+        return trouble
     return await research(client, url, http)
 
 
