@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from random import Random
+from unittest.mock import Mock
 
 import psycopg
 import pytest
@@ -17,6 +18,7 @@ from alembic.script import ScriptDirectory
 from oddsmith.clock import Clock
 from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.refusals import Reason
+from oddsmith.errors import OddsmithError
 from oddsmith.ledger import schema
 from oddsmith.ledger.budget import DailyBudget, book_interrupted, committed
 from oddsmith.ledger.database import Database
@@ -165,6 +167,9 @@ def test_every_process_draws_on_one_budget_and_a_killed_call_is_booked_in_full(o
     first.settle(first.reserve(Payer("p@1"), D(10)), D("9.65"), "model")
     assert second.reserve(Payer("p@1"), D("0.25"))
     assert first.reserve(Payer("p@1"), D("0.25")) is None  # $9.90 of $10 is gone
+    book_interrupted(ledger)
+    with ledger.read() as reading:
+        assert reading.get(VERSIONS, "p@1").cost == D("9.65")  # its process lives, and will say what it cost
     other.database.close()
     postgres.until(lambda: not first.in_flight())
     book_interrupted(ledger)
@@ -172,6 +177,18 @@ def test_every_process_draws_on_one_budget_and_a_killed_call_is_booked_in_full(o
         assert committed(reading, stage.now.date()) == reading.get(VERSIONS, "p@1").cost == D("9.90")
     stage.wait(days=1)
     assert first.reserve(Payer("p@1"), D(10))
+
+
+def test_a_call_that_ends_while_the_database_is_away_is_booked_later_at_its_cost(opened, stage, monkeypatch):
+    (ledger := opened()).append(VersionAdopted("p@1", ""))
+    budget = DailyBudget(ledger, D(10))
+    reservation = budget.reserve(Payer("p@1"), D(5))
+    with monkeypatch.context() as away:
+        away.setattr(ledger.database, "transaction", Mock(side_effect=OddsmithError("away")))
+        with pytest.raises(OddsmithError):
+            budget.settle(reservation, D(1), "model")
+    book_interrupted(ledger)
+    assert (budget.left(), budget.in_flight()) == (9, False)
 
 
 def test_writers_take_turns_and_a_reader_sees_one_moment(opened):

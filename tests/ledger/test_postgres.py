@@ -14,6 +14,7 @@ import pytest
 
 from oddsmith.clock import Clock
 from oddsmith.domain.forecasts import Payer
+from oddsmith.engine.account_execution import AccountExecution
 from oddsmith.errors import OddsmithError, SafetyError
 from oddsmith.ledger.budget import DailyBudget, book_interrupted
 from oddsmith.ledger.database import Database
@@ -243,6 +244,22 @@ def test_a_trader_that_has_lost_its_lock_sends_nothing(capsys, home, monkeypatch
     assert "lock account-" in result.err
     owner("monitor")
     assert len(owner.rig.sent) == 1
+
+
+def test_nor_does_it_cancel_what_may_be_anothers_quotes_by_now(capsys, home, monkeypatch, database_url):
+    owner = Owner(capsys, home, monkeypatch, "kalshi")
+    owner.variables = {VARIABLE: database_url}
+    owner.set_up(f'quoting = {{ markets = ["{owner.market}"] }}')
+    owner.rig.quote(owner.market, "0.47", "0.53")
+    owner.forecast(0.5), owner("monitor"), owner.set_up("")
+    cancellable = AccountExecution._cancellable
+
+    def cut_first(*arguments):
+        cut_lock_connections(database_url)
+        return cancellable(*arguments)
+
+    monkeypatch.setattr(AccountExecution, "_cancellable", cut_first)
+    assert (owner.text("monitor").code, len(owner.exchange.state.resting())) == (3, 2)
 
 
 def test_a_second_trader_on_another_machine_does_nothing(capsys, home, monkeypatch, database_url):

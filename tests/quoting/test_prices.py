@@ -167,3 +167,9 @@ def test_other_trades_fill_nothing():
 
 def test_a_trade_listed_twice_counts_once():
     assert filled(*[("a", 60, "0.45", 5, "no")] * 2) == (5, D("0.48"))
+
+
+def test_wide_bounds_never_lift_a_bid_above_the_forecast():
+    doubter = opinion("0.65", low="0.4", high="0.9", trust="0.25")
+    yes, _ = quotes(situation(market(doubter, bid="0.75", ask="0.77")))
+    assert yes.limit == D("0.63")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,8 @@ import pytest
 
 from oddsmith.config.playbooks import load_playbook
 from oddsmith.errors import OddsmithError
-from oddsmith.service.commands import run_command
+from oddsmith.service.commands import end_orphan, run_command
+from tests.postgres import until
 from tests.service.conftest import terminate
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses sh")
@@ -96,3 +98,20 @@ def test_its_command_is_part_of_its_version_and_its_schedule_is_not(oddsmith, ho
     for wrong in ('command = "agent a"', 'schedule = "0 9 * * *"', 'command = ["a"]\nschedule = "daily"'):
         (home / "playbooks/agent/playbook.toml").write_text(f'method = "external"\n{wrong}')
         assert oddsmith.text("start", "--no-dashboard").code == 2
+
+
+def test_a_command_that_outlives_a_killed_start_is_ended_by_the_next(home):
+    agent(home, "sh", "-c", "sleep 60")
+    log, pid = home / "logs/agent.log", home / "logs/agent.pid"
+    script = (
+        "import asyncio, os, sys, pathlib; from oddsmith.service.commands import *; "
+        "from oddsmith.config.playbooks import load_playbook; home = pathlib.Path(sys.argv[1]); "
+        "asyncio.run(run_command(load_playbook('agent', [home / 'playbooks']), os.environ, home / 'logs/agent.log'))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, home]) as keeper:
+        until(lambda: pid.exists() and pid.read_text())
+        keeper.kill()
+    orphan = int(pid.read_text())
+    assert is_running(orphan)
+    end_orphan(log)
+    until(lambda: not is_running(orphan))

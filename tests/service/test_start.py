@@ -11,6 +11,8 @@ from filelock import FileLock
 
 from benchmarks.month import live
 from oddsmith.clock import Clock
+from oddsmith.errors import OddsmithError
+from oddsmith.ledger.database import Database
 from oddsmith.sandbox.world import START
 from tests.accounts.conftest import Owner
 from tests.service.conftest import terminate, timed
@@ -121,6 +123,21 @@ def test_a_job_that_breaks_stops_no_other_and_is_told_of_once(oddsmith, start, i
     jobs = start(3 * 60 + 1)["jobs"]
     assert [(jobs[name]["times"], jobs[name]["failed"]) for name in ("run", "monitor")] == [(4, 4), (4, 0)]
     assert inbox.lines() == ["run failed: an unexpected KeyError"]
+
+
+def test_a_ledger_that_cannot_be_read_is_told_of_while_it_lasts(oddsmith, start, inbox, monkeypatch):
+    oddsmith.configure(f"{MANUAL}{NO_POLLS}")
+    works, during = Database.transaction, []
+
+    def away(*_, **__):
+        raise OddsmithError("cannot use the database")
+
+    def back():
+        during.extend(inbox.lines())
+        monkeypatch.setattr(Database, "transaction", works)
+
+    start(12, (1.5, lambda: monkeypatch.setattr(Database, "transaction", away)), (8.5, back))
+    assert [line.rpartition(": ")[2] for line in during] == ["cannot use the database"]
 
 
 def test_an_account_that_is_held_elsewhere_costs_the_other_funds_nothing(oddsmith, start, lab, home):

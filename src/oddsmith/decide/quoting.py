@@ -16,7 +16,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from oddsmith.decide import prices
-from oddsmith.decide.beliefs import believe, worth
+from oddsmith.decide.beliefs import believe
 from oddsmith.decide.caps import Caps
 from oddsmith.decide.checks import jumped, terms_to_quote
 from oddsmith.decide.quoting_rules import QuotingRules
@@ -127,15 +127,12 @@ def _value(side: Side, stance: _Stance, situation: Situation) -> Decimal:
     if stance.touch is None:
         return min(each.forecast.estimate.to_buy(side, ONE) for each in stance.opinions)
     mid, shares, weight = side.of(stance.touch.mid), _shares(stance.opinions), situation.bound_weight
+    heard = [(shares.get(each.forecast.version, ZERO), each) for each in stance.opinions]
     believed = mid + total(
-        shares.get(each.forecast.version, ZERO)
-        * each.allowance.trust
-        * (each.forecast.estimate.to_buy(side, weight) - mid)
-        for each in stance.opinions
+        share * each.allowance.trust * (each.forecast.estimate.to_buy(side, weight) - mid) for share, each in heard
     )
-    # Above the forecast itself, an exit would sell what a quote had just bought.
-    own = worth(stance.opinions, side, (), weight)
-    return believed if own is None else min(believed, own)
+    # A price between the forecast and the mid loses by the forecast's own number, and an exit would sell it again.
+    return min(believed, total(share * side.of(each.forecast.estimate.probability) for share, each in heard))
 
 
 def _bid(side: Side, stance: _Stance, situation: Situation, rules: QuotingRules) -> _Bid | Refusal:

@@ -76,6 +76,8 @@ class AccountExecution(Execution):
         if not self._account.trader:
             await super().withdraw(keys)
         elif keys and (orders := self._cancellable(keys)):
+            with self._runtime.ledger.write():
+                pass  # which fails if this process has lost its lock: the orders may be another's to keep by now
             await cancel_orders(self._account, orders)
             with self._runtime.ledger.write() as writing:
                 for key, order in writing.get(FUNDS, self._fund.id).portfolio.orders.items():

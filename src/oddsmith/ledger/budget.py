@@ -3,6 +3,7 @@
 from datetime import date
 from decimal import Decimal
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +15,8 @@ from oddsmith.ledger.schema import reservations
 from oddsmith.ledger.store import Ledger, Reading
 from oddsmith.ledger.views import SPENDING
 
+_FINISHED = WeakKeyDictionary[Ledger, dict[int, tuple[Spent, Spent]]]()  # by reservation: as reserved, and as spent
+
 
 def committed(reading: Reading, day: date) -> Decimal:
     """Spent or reserved on a UTC day: the one total that the guard and every report use."""
@@ -23,15 +26,27 @@ def committed(reading: Reading, day: date) -> Decimal:
 
 
 def book_interrupted(ledger: Ledger) -> None:
-    """Book what a killed process left reserved, in full: its calls may well have been billed.
-
-    SQLite cannot tell who is alive, so there a call in flight elsewhere is charged at its reservation, and only once.
-    """
+    """Book what a killed process left reserved, in full: its calls may well have been billed."""
+    _book_finished(ledger)
     with ledger.write() as writing:
         holder = reservations.c.holder
-        left = reservations.delete().where(holder.is_(None) | holder.not_in(ledger.database.alive(writing.connection)))
+        left = reservations.delete().where(holder.not_in(ledger.database.alive(writing.connection)))
         for row in writing.connection.execute(left.returning(reservations.c.body)).all():
             writing.append(msgspec.json.decode(row.body, type=Spent))
+
+
+def _book_finished(ledger: Ledger) -> None:
+    """A call that ends while the database is away stays in line, since nobody else would book a living process's."""
+    while finished := dict(_FINISHED.get(ledger, {})):
+        with ledger.write() as writing:
+            for reservation, (reserved, spent) in finished.items():
+                ours = (reservations.c.id == reservation) & (
+                    reservations.c.body == msgspec.json.encode(reserved).decode()
+                )
+                if writing.connection.execute(reservations.delete().where(ours)).rowcount and spent.dollars:
+                    writing.append(spent)
+        for reservation in finished:
+            _FINISHED[ledger].pop(reservation, None)
 
 
 class DailyBudget:
@@ -41,6 +56,7 @@ class DailyBudget:
         self._open: dict[int, Spent] = {}
 
     def reserve(self, payer: Payer, dollars: Decimal) -> int | None:
+        _book_finished(self._ledger)
         holder = self._ledger.database.enlist()
         with self._ledger.write() as writing:
             day = writing.now.date()
@@ -55,11 +71,12 @@ class DailyBudget:
         return reservation
 
     def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:
-        spent = self._open.pop(reservation)
-        with self._ledger.write() as writing:
-            ours = (reservations.c.id == reservation) & (reservations.c.body == msgspec.json.encode(spent).decode())
-            if writing.connection.execute(reservations.delete().where(ours)).rowcount and dollars:
-                writing.append(replace(spent, service=service, dollars=dollars))
+        reserved = self._open.pop(reservation)
+        _FINISHED.setdefault(self._ledger, {})[reservation] = (
+            reserved,
+            replace(reserved, service=service, dollars=dollars),
+        )
+        _book_finished(self._ledger)
 
     def left(self) -> Decimal:
         with self._ledger.read() as reading:

@@ -1,5 +1,6 @@
 """What the ledger asks of a database, and the SQLite file that answers by default."""
 
+import secrets
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from oddsmith.errors import InputError, LedgerError, OddsmithError
 from oddsmith.ledger.schema import REVISION
@@ -35,13 +36,13 @@ class BaseDatabase(ABC):
     def transaction(self, *, writing: bool) -> AbstractContextManager[sa.Connection]:
         """A reader sees one moment. A writer takes the lock before it reads, so that nothing changes under it."""
 
-    def enlist(self) -> int | None:
-        """This process's number, on a database that can tell which processes are alive."""
-        return None
+    @abstractmethod
+    def enlist(self) -> int:
+        """A number that stands for this process for as long as it lives."""
 
+    @abstractmethod
     def alive(self, connection: sa.Connection) -> set[int]:
         """The numbers of the enlisted processes that are."""
-        return set()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -73,6 +74,8 @@ class Database(BaseDatabase):
         A durable ledger also leaves a mark beside it, so that losing it never passes for a first run.
         """
         self.name, self.scratch = str(path), path.parent
+        self._roll, self._number = path.parent / "locks", secrets.randbits(31)
+        self._presence = FileLock(self._roll / f"{self._number}.alive", thread_local=False)
         path.parent.mkdir(parents=True, exist_ok=True)
 
         def connect() -> sqlite3.Connection:
@@ -105,3 +108,24 @@ class Database(BaseDatabase):
                 raise LedgerError(f"{self.name} is damaged ({cause}); restore it from a backup") from error
             hint = "; if the disk is full, free some space" * (code in _NO_ROOM)
             raise OddsmithError(f"cannot use {self.name}: {cause}{hint}") from error
+
+    def enlist(self) -> int:
+        if not self._presence.is_locked:
+            self._presence.acquire()
+        return self._number
+
+    def alive(self, connection: sa.Connection) -> set[int]:
+        found = set()
+        for path in self._roll.glob("[0-9]*.alive"):
+            try:
+                with FileLock(path, blocking=False):
+                    pass
+            except Timeout:
+                found.add(int(path.stem))
+            else:
+                path.unlink(missing_ok=True)
+        return found
+
+    def close(self) -> None:
+        self._presence.release(force=True)
+        super().close()

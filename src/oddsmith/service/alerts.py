@@ -31,6 +31,7 @@ class Alerts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._turn = runtime, threading.Lock()
         self._failing: dict[str, tuple[int, datetime]] = {}  # by address: failures in a row, and when to try again
+        self._told_of_outage: set[str] = set()
 
     @cached_property
     def addresses(self) -> "tuple[list[Address], list[str]]":
@@ -49,12 +50,20 @@ class Alerts:
     async def deliver(self, jobs: Mapping[str, str] | None = None, *, last_chance: bool = False) -> list[str]:
         """Returns what went wrong. Sending is done in a thread, so it holds up nothing."""
         addresses, problems = self.addresses
+        self._told_of_outage.clear()
         if due := [each for each in addresses if last_chance or not self._is_resting(each)]:
             with suppress(filelock.Timeout):  # another process is sending the same news
                 async with self._runtime.lock(_NAME, wait=False):
                     await asyncio.to_thread(self._tell, due, jobs or {})
         failing = (each.name for each in addresses if each.key in self._failing)
         return problems + [f"{name} did not take its alert, which will be sent again" for name in failing]
+
+    async def tell_outage(self, problem: str) -> None:
+        """From memory, since all other news is read from the ledger. Once for each address, until it is back."""
+        lines = [f"The ledger cannot be read, so nothing is traded and no stop is watched: {problem}"]
+        for address in (each for each in self.addresses[0] if each.key not in self._told_of_outage):
+            if await asyncio.to_thread(address.send, title(self._runtime, "ledger"), lines, trouble=True):
+                self._told_of_outage.add(address.key)
 
     def _tell(self, addresses: "list[Address]", jobs: Mapping[str, str]) -> None:
         runtime = self._runtime

@@ -3,10 +3,12 @@
 import asyncio
 import os
 import signal
-from collections.abc import Mapping
-from contextlib import closing, suppress
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
+from typing import TextIO
 
 from oddsmith.atomic import replace_file
 from oddsmith.config.environment import KEY_VARIABLES
@@ -43,20 +45,24 @@ async def run_command(playbook: Playbook, variables: Mapping[str, str], log: Pat
     spec, environment = playbook.spec, {name: value for name, value in variables.items() if name not in _WITHHELD}
     if live:  # or the MCP server would show it the account's shadow. With no key, it can send nothing
         environment["TRADING_MODE"] = "live"
-    try:
-        transport, child = await asyncio.get_running_loop().subprocess_exec(
-            _Child,
-            *spec.command,
-            stdin=DEVNULL,
-            stdout=PIPE,
-            stderr=STDOUT,
-            cwd=playbook.folder,
-            env=environment,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise OddsmithError(f"cannot run {spec.command[0]}: {error.strerror}") from error
-    with closing(transport):
+    with ExitStack() as stack:
+        tether = stack.enter_context(_tether(log))
+        try:
+            transport, child = await asyncio.get_running_loop().subprocess_exec(
+                _Child,
+                *spec.command,
+                stdin=DEVNULL,
+                stdout=PIPE,
+                stderr=STDOUT,
+                cwd=playbook.folder,
+                env=environment,
+                start_new_session=True,
+                pass_fds=[tether.fileno()] if sys.platform != "win32" else (),
+            )
+        except OSError as error:
+            raise OddsmithError(f"cannot run {spec.command[0]}: {error.strerror}") from error
+        stack.enter_context(closing(transport))
+        print(transport.get_pid(), file=tether, flush=True)
         try:
             in_time = await _within(spec.timeout_minutes * 60, child.exited)
         finally:
@@ -66,6 +72,38 @@ async def run_command(playbook: Playbook, variables: Mapping[str, str], log: Pat
         raise OddsmithError(f"its command was stopped after {spec.timeout_minutes:g} minutes; see {log}")
     if code := transport.get_returncode():
         raise OddsmithError(f"its command exited with {code}; see {log}")
+
+
+def end_orphan(log: Path) -> None:
+    """End a command that outlived a killed `start`, and so has nobody to time it."""
+    with suppress(OSError, ValueError), log.with_suffix(".pid").open() as tether:
+        if not _locked_now(tether):  # it still holds the lock, so the number is still its own
+            os.killpg(int(tether.read()), signal.SIGKILL)
+
+
+@contextmanager
+def _tether(log: Path) -> Iterator[TextIO]:
+    """A locked file that the command inherits."""
+    path = log.with_suffix(".pid")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    try:
+        with path.open("w") as tether:
+            _locked_now(tether)
+            yield tether
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _locked_now(file: TextIO) -> bool:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
 
 
 async def _end(transport: asyncio.SubprocessTransport, child: _Child) -> None:

@@ -24,7 +24,7 @@ from oddsmith.ledger.views import CYCLES, LAST_CYCLE
 from oddsmith.reports.cycle import leave_report
 from oddsmith.reports.health import JobState
 from oddsmith.service.alerts import Alerts
-from oddsmith.service.commands import run_command
+from oddsmith.service.commands import end_orphan, run_command
 from oddsmith.service.cursors import load, store
 from oddsmith.service.notices import News, cursor_now, news_since
 
@@ -127,6 +127,7 @@ class Keeper:
 
     async def _keep_command(self, job: Job, playbook: Playbook) -> None:
         log = self._runtime.home.state / "logs" / f"{playbook.name}.log"
+        end_orphan(log)
         while await job.due():
             funds = [fund for fund in self._vigil.funds if fund.playbook(playbook.name)]
             async with job.attempt():
@@ -143,7 +144,11 @@ class Keeper:
 
     async def _tell(self, *, last_chance: bool = False) -> None:
         async with self._telling.attempt():
-            news = news_since(self._runtime, self._shown, self._everything, {})
+            try:
+                news = news_since(self._runtime, self._shown, self._everything, {})
+            except OddsmithError as error:
+                await self._alerts.tell_outage(str(error))
+                raise
             self._shown = news.cursor
             self._on_news(news)
             jobs = {

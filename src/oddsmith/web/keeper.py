@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from oddsmith.engine.runtime import Runtime
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import LedgerError, OddsmithError
 from oddsmith.reports.history.store import BATCH, History
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ class Keeper:
     """Keeps the history up with the ledger."""
 
     def __init__(self, runtime: Runtime, stopping: threading.Event) -> None:
-        self.history, self.problem = History(runtime), ""
+        self.history, self.problem, self._damaged = History(runtime), "", False
         self._stopping = stopping
         self._thread = threading.Thread(target=self._keep, name="dashboard history", daemon=True)
         self._thread.start()
@@ -44,6 +44,7 @@ class Keeper:
             left, self.problem = self.history.advance(), ""
         except (OddsmithError, OSError) as error:
             left, self.problem = 0, str(error)
+            self._damaged = isinstance(error, LedgerError)  # else it may be back at any moment
         return left > 0
 
     def _keep(self) -> None:
@@ -52,7 +53,9 @@ class Keeper:
             behind = self._advance()
             # Once may be the cache's fault. Twice, without ever catching up, is the ledger's.
             failures = failures + 1 if self.problem else failures if behind else 0
-            pause = 0 if behind else _RETRY_SECONDS if self.problem and failures > 1 else _IDLE_SECONDS
+            pause = (
+                0 if behind else _RETRY_SECONDS if self.problem and self._damaged and failures > 1 else _IDLE_SECONDS
+            )
 
 
 class Memo:
