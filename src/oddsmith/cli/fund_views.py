@@ -38,7 +38,7 @@ def show_funds(screen: Screen, status: Status) -> None:
             screen.line(f"{fund.id}: halted: {fund.halt_reason}. `oddsmith resume` lets it buy again.", "red")
         for note in fund.notes:
             screen.line(f"{fund.id}: {note}", "yellow")
-        if shadow := fund.shadow:
+        if (shadow := fund.shadow) and (shadow.fills or fund.mode == "observe"):
             fills = "1 fill" if shadow.fills == 1 else f"{shadow.fills} fills"
             screen.line(f"{fund.id}: while observing, it would have made {dollars(shadow.profit)} on {fills}", "dim")
         if fund.break_even_bankroll:
