@@ -84,6 +84,15 @@ def test_old_days_go_first_and_the_cap_holds(tmp_path, stage):
     assert "most_megabytes" in tape.problem
 
 
+def test_a_clock_far_ahead_does_not_erase_the_tape(tmp_path, stage):
+    tape = Tape(tmp_path / "tape", Clock(), keep_days=3, most_megabytes=2)
+    for days in (1, 365, 0):
+        tape.saw("books", {"kalshi:A": book()})
+        stage.wait(days=days)
+    tape.close()
+    assert len(tape.days()) == 3
+
+
 def test_a_tape_that_cannot_be_written_stops_no_trade_and_a_damaged_one_is_named(oddsmith, stage, home):
     oddsmith.trust_manual()
     (home / "tape").mkdir()

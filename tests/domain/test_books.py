@@ -32,7 +32,7 @@ def test_a_one_sided_or_crossed_book_has_no_touch(bid, ask):
     assert book(bid, ask).touch is None
 
 
-@pytest.mark.parametrize("level", [("NaN", 1), ("0", 1), ("1", 1), ("0.5", -1), ("0.5", "Infinity")])
+@pytest.mark.parametrize("level", [("NaN", 1), ("0", 1), ("1e-30", 1), ("1", 1), ("0.5", -1), ("0.5", "Infinity")])
 def test_impossible_levels_are_refused(level):
     with pytest.raises(ValueError, match="impossible"):
         book([level])

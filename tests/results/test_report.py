@@ -47,15 +47,19 @@ def test_a_paper_funds_results_by_hand_and_beside_status(traded, undrawn, stage)
     assert results["provenance"]["head"] == status["head"]
 
 
-def test_breaches_halts_and_refusals_are_counted(traded, stage, extract):
+def test_breaches_halts_and_refusals_are_counted(traded, stage, extract, monkeypatch):
     assert extract().funds[0].limits["market"].breaches == 0
     stage.wait(hours=2)
     traded("halt", "--fund", "research")
     traded.bet(stage.kalshi("B"), 0.9)
     traded("monitor")
-    traded.configure('[funds.research]\nplaybooks = ["manual"]\nlimits = { market = 0.02 }')
+    traded.configure('[funds.research]\nplaybooks = ["manual"]\nlimits = { market = 0.01 }')
     fund = extract().funds[0]
-    assert (fund.limits["market"].breaches, fund.counts["halts"], fund.refusals["halted"]) == (2, 1, 1)
+    assert (fund.limits["market"].breaches, fund.counts["halts"], fund.refusals["halted"]) == (0, 1, 1)
+    monkeypatch.setattr("oddsmith.decide.caps.Caps._size", lambda self, cap: self._sizes.get(cap, D(100)))
+    traded("resume")
+    traded.bet(stage.kalshi("C"), 0.9)
+    assert extract().funds[0].limits["market"].breaches == 2  # B and C, with the caps broken
 
 
 def test_eras_are_separate_funds_and_one_can_be_published_alone(traded, undrawn):

@@ -63,7 +63,8 @@ def test_its_output_is_bounded_and_nothing_that_it_started_outlives_it(home, scr
     with pytest.raises(OddsmithError, match=problem):
         asyncio.run(run_command(playbook, os.environ, home / "log"))
     output = (home / "log").read_text()
-    assert (len(output), is_running(output.split()[-1])) == (65536, False)
+    assert len(output) == 65536
+    until(lambda: not is_running(output.split()[-1]), seconds=5)  # a dying process closes its output first
 
 
 @pytest.mark.parametrize(("fund", "live"), [("account", True), ("research", False)])

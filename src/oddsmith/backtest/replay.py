@@ -56,7 +56,8 @@ def _from_tape(plan: Plan, tell: Tell) -> Replayed:
 
     with closing(Runtime(plan.home, plan.settings, plan.environment)) as real:
         if (span := real.tape.span()) is None:
-            raise InputError(f"the tape in {real.tape.folder} is empty: cycles record it. Or name a file of quotes")
+            state = "damaged: move it away" if real.tape.days() else "empty: cycles record it"
+            raise InputError(f"the tape in {real.tape.folder} is {state}. Or name a file of quotes")
         past, steps = _begun(plan, span[0])
         gaps = Counter(
             {"days with nothing on the tape": (span[1].date() - span[0].date()).days + 1 - len(real.tape.days())}

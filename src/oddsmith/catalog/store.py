@@ -56,6 +56,9 @@ class Snapshot:
         try:
             return self._connection.execute(sql, values or {}).fetchall()
         except sqlite3.DatabaseError as error:
+            # Left in place, it would end every monitor pass, before its stops, until the next sweep.
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
+                self.path.unlink(missing_ok=True)
             raise OddsmithError(f"cannot read {self.path}: {error}; `oddsmith scan` writes it anew") from error
 
 
@@ -141,7 +144,7 @@ class Catalogs:
                 if venue not in self._open or self._files[venue] != (file.st_ino, file.st_mtime_ns):
                     self._open[venue] = Catalog(venue, self._path(venue))
                     self._files[venue] = (file.st_ino, file.st_mtime_ns)
-            if venue in self._open:
+            if venue in self._open and self._path(venue).exists():
                 found.append(self._open[venue])
         return found
 

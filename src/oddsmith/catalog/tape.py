@@ -161,8 +161,10 @@ class Tape:
         """Delete the days past the retention, and then the oldest until there is room. Today is never deleted."""
         sizes = {path: path.stat().st_size for path in self.folder.iterdir()}
         oldest = self._path(today - timedelta(days=min(self._keep_days, today.toordinal()) - 1))
-        for day in self.days():
-            if day < self._path(today) and (day < oldest or sum(sizes.values()) + wanted > self._most_bytes):
+        days = self.days()
+        for day in days:
+            expired = day < oldest and day not in days[-self._keep_days :]  # or a clock far ahead would erase them all
+            if day < self._path(today) and (expired or sum(sizes.values()) + wanted > self._most_bytes):
                 for path in self.folder.glob(f"{day.name}*"):
                     path.unlink(missing_ok=True)
                     sizes.pop(path, None)

@@ -69,7 +69,7 @@ def _change(text: str) -> tuple[str, list[Any]]:
         raise InputError(f"--set takes KEY=VALUE, not {text!r}")
     try:
         return key.strip(), tomllib.loads(f"values = [{values}]", parse_float=Decimal)["values"]
-    except (ValueError, RecursionError):
+    except (ValueError, ArithmeticError, RecursionError):
         raise InputError(
             f'--set {key}: write each value as in the settings file, such as 0.5, true or "text"'
         ) from None

@@ -1,10 +1,8 @@
 """Reading the files that people write."""
 
-import codecs
 import difflib
 import re
 import tomllib
-from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,14 +39,12 @@ def read_text(path: Path) -> str:
 
 
 def encoding_of(sample: bytes) -> str | None:
-    """No guess is needed among these three, and a detector takes short UTF-8 texts, such as `€5`, for Windows-1252."""
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf_16"
-    for encoding in ("utf_8_sig", "cp1252"):
-        with suppress(UnicodeDecodeError):
-            sample.decode(encoding)
-            return encoding
-    return None
+    if sample.isascii():  # which spares most commands the import
+        return "utf-8"
+    import chardet
+
+    known = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+    return chardet.detect(sample, max_bytes=len(sample), include_encodings=known)["encoding"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from oddsmith.domain.money import ONE, ZERO, total
+from oddsmith.domain.money import MICRO, ONE, ZERO, total
 
 
 class Side(StrEnum):
@@ -143,7 +143,8 @@ _MOST_CONTRACTS = Decimal(10) ** 12
 
 
 def _is_possible(price: Decimal, contracts: Decimal) -> bool:
-    return price.is_finite() and contracts.is_finite() and 0 < price < 1 and 0 <= contracts < _MOST_CONTRACTS
+    finite = price.is_finite() and contracts.is_finite()
+    return finite and MICRO <= price <= ONE - MICRO and 0 <= contracts < _MOST_CONTRACTS
 
 
 def _best_first(levels: Iterable[Level]) -> tuple[Level, ...]:

@@ -52,7 +52,10 @@ class Reading(Records):
 
     def head(self) -> Head:
         row = self.connection.execute(_HEAD).first()
-        return Head(row.seq, row.hash, datetime.fromisoformat(row.at)) if row else Head(0, GENESIS, None)
+        try:
+            return Head(row.seq, row.hash, datetime.fromisoformat(row.at)) if row else Head(0, GENESIS, None)
+        except (TypeError, ValueError) as error:
+            raise LedgerError(f"the last entry is unreadable ({error}); restore the ledger from a backup") from error
 
     def entries(self, *, cycle: str | None = None, market: str | None = None) -> list[Entry]:
         chosen = entries.c.cycle == cycle if cycle else entries.c.market == market

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from oddsmith import __version__
 from oddsmith.engine.runtime import Runtime
-from oddsmith.errors import LedgerError
+from oddsmith.errors import LedgerError, OddsmithError
 from oddsmith.ledger.browsing import KNOWN_KINDS, since
 from oddsmith.ledger.database import Database
 from oddsmith.ledger.records import Records
@@ -64,8 +64,14 @@ class History:
 
     @contextmanager
     def read(self) -> Iterator[Past]:
-        with self._database.transaction(writing=False) as connection:
-            yield Past(connection)
+        try:
+            with self._database.transaction(writing=False) as connection:
+                yield Past(connection)
+        except LedgerError as error:
+            if not str(error).startswith(str(self._path)):
+                raise
+            self._path.unlink(missing_ok=True)  # which `advance` takes as the sign to start anew
+            raise OddsmithError("the dashboard's cache was damaged, and is being rebuilt") from error
 
     def advance(self) -> int:
         """Fold one batch, and say how many entries are left."""

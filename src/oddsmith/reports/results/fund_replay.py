@@ -12,7 +12,7 @@ from oddsmith.decide.rules import ACCOUNT_LIMITS, Limits
 from oddsmith.domain.books import depth, notional
 from oddsmith.domain.fees import Action
 from oddsmith.domain.money import ZERO, split, total
-from oddsmith.domain.orders import Ended, Fill
+from oddsmith.domain.orders import Ended, Fill, Intent
 from oddsmith.domain.portfolio import HAND, Portfolio
 from oddsmith.domain.refusals import Reason
 from oddsmith.ledger import entries as facts
@@ -156,10 +156,11 @@ class FundReplay:
             value, fee = live.value + fill.contracts * fill.price, live.fee + fill.fee
             self._live[fill.order] = replace(live, contracts=live.contracts + fill.contracts, value=value, fee=fee)
         if buying and fill.contracts > before.netting(intent.market, intent.side):
-            self._audit(intent.market, entry, self._quoted_on.get(fill.order, self._sized_on))
+            self._audit(intent, entry, self._quoted_on.get(fill.order, self._sized_on))
 
-    def _audit(self, market: str, entry: facts.Entry, sized_on: Decimal) -> None:
+    def _audit(self, intent: Intent, entry: facts.Entry, sized_on: Decimal) -> None:
         """Work the caps out again from what was really paid, with none of the code that enforced them."""
+        market = intent.market
         portfolio, group = self._decided_on(), self._views.get(MARKETS, market).risk_group
         costs = {
             key: position.cost
@@ -171,7 +172,7 @@ class FundReplay:
             for (name, use), dollars in zip(list(self._uses.items()), used, strict=True):
                 share = round(dollars / equity, 6)
                 self._uses[name] = LimitUse(
-                    use.limit, max(use.highest, share), use.checks + 1, use.breaches + (share > use.limit)
+                    use.limit, max(use.highest, share), use.checks + 1, use.breaches + (share > intent.caps[name])
                 )
 
 
