@@ -182,7 +182,7 @@ def test_no_mistake_in_the_url_shows_its_password(oddsmith, database_url, monkey
 def test_a_missing_extra_says_how_to_install_it(oddsmith, on_postgres, monkeypatch):
     monkeypatch.delitem(sys.modules, "oddsmith.ledger.postgres")
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert "needs psycopg; in the checkout: pip install -e '.[postgres]'" in oddsmith.text("status").err
+    assert "'psycopg[binary]>=" in oddsmith.text("status").err
 
 
 def test_status_on_sqlite_imports_none_of_this(traded):

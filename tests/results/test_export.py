@@ -61,4 +61,4 @@ def test_an_export_overwrites_nothing_unasked_and_never_the_ledger_or_the_settin
 def test_parquet_says_what_to_install(oddsmith, monkeypatch):
     monkeypatch.setitem(sys.modules, "polars", None)
     result = oddsmith.text("export", "--format", "parquet")
-    assert (result.code, "pip install polars" in result.err) == (2, True)
+    assert (result.code, "'polars>=" in result.err) == (2, True)

@@ -135,5 +135,5 @@ os.environ["EXCHANGE_ID"] = "jupiter"
 sys.exit(execute(["monitor", "--sandbox", "--home", {str(home)!r}]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
-    assert (done.returncode, "pip install -e '.[jupiter]'" in done.stderr) == (2, True), done.stderr
+    assert (done.returncode, "'solders>=" in done.stderr) == (2, True), done.stderr
     assert json.loads(done.stdout)["funds"][0]["positions"]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from rich.console import Console
@@ -18,6 +18,9 @@ from oddsmith.domain.money import dollars, plain
 from oddsmith.domain.orders import Intent
 from oddsmith.engine.runtime import Runtime
 from oddsmith.venues.protocol import credit_for
+
+if TYPE_CHECKING:
+    from rich.status import Status
 
 SIMULATED = "SANDBOX: a simulated world. Nothing here says anything about real profit."
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -89,11 +92,11 @@ def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: 
 
 
 @contextmanager
-def working(runtime: Runtime) -> Iterator[None]:
+def working(runtime: Runtime) -> "Iterator[Status]":
     """Show what the engine is doing, on standard error."""
     with Console(stderr=True).status("Starting") as status:
         runtime.progress = lambda text: status.update(Text(text))
-        yield
+        yield status
 
 
 @contextmanager
@@ -102,13 +105,17 @@ def asking(runtime: Runtime) -> Iterator[None]:
     from oddsmith.reports.story import tell_order
 
     def confirm(fund: str, intents: Sequence[Intent]) -> bool:
+        status.stop()
         for intent in intents:
             most = f", at most {dollars(intent.reserve)}" if intent.reserve else ""
             Screen(stderr=True).line(f"LIVE {fund}: {intent.market}: {tell_order(intent)}{most}")
-        return bool(ask("Send?" if len(intents) == 1 else "Start this basket, with its first leg?"))
+        agreed = ask("Send?" if len(intents) == 1 else "Start this basket, with its first leg?")
+        status.start()
+        return bool(agreed)
 
     runtime.confirm = confirm
-    yield
+    with working(runtime) as status:
+        yield
 
 
 def ask(question: str) -> bool | None:

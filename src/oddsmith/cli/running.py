@@ -131,8 +131,8 @@ def mcp(
 
 def sandbox(
     *,
-    port: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=65535))] = 8470,
-    seed: int = 1,
+    port: Annotated[int, Parameter(help="On 127.0.0.1.", validator=validators.Number(gte=1, lte=65535))] = 8470,
+    seed: Annotated[int, Parameter(help="Which world.")] = 1,
     common: Common = DEFAULTS,
 ) -> None:
     """Serve the simulated venues, models and search on loopback, in real time."""

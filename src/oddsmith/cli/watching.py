@@ -24,7 +24,7 @@ def dashboard(*, host: Host = HOST, port: Port = PORT, common: Common = DEFAULTS
 
     with suppress(KeyboardInterrupt), common.runtime() as runtime, serving(runtime, host, port) as url:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        emit(common, {"url": url}, lambda screen: screen.line(f"The dashboard is at {url}. Ctrl-C stops it."))
+        emit(common, {"url": url}, lambda screen: screen.line(f"The dashboard is at {url} (Ctrl-C stops it)."))
         sys.stdout.flush()
         threading.Event().wait()
 

@@ -16,6 +16,7 @@ from oddsmith.domain.accounts import Binding
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
+from oddsmith.extras import needing
 from oddsmith.ledger.views import FUNDS
 from oddsmith.venues.account import AccountReader, Trader
 from oddsmith.venues.kalshi.account import KalshiAccount, KalshiTrader
@@ -95,15 +96,11 @@ def _account(runtime: Runtime, fund: Fund) -> Account:
 
 
 def _wallet(runtime: Runtime, *, live: bool) -> Account:
-    try:
+    with needing("jupiter", "a Jupiter account"):
         from oddsmith.venues.jupiter.account import JupiterAccount
         from oddsmith.venues.jupiter.rpc import Node
         from oddsmith.venues.jupiter.trader import JupiterTrader
         from oddsmith.venues.jupiter.wallet import keypair
-    except ImportError as error:
-        raise InputError(
-            f"a Jupiter account needs {error.name}; in the checkout: pip install -e '.[jupiter]'"
-        ) from None
     phrase, url = (runtime.environment.keys[name] for name in KEY_VARIABLES["jupiter"])
     key, api = keypair(phrase), runtime.jupiter
     node, address = Node(url, key.pubkey(), runtime.client, runtime.clock), str(key.pubkey())

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import Playbook
-from oddsmith.config.settings import MANUAL, RESEARCH_FUND, FundSettings
+from oddsmith.config.settings import ACCOUNT_FUND, MANUAL, RESEARCH_FUND, FundSettings
 from oddsmith.decide.situation import Allowance
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.books import Level, Side
@@ -82,7 +82,8 @@ def choose(records: dict[str, FundRecord], name: str | None) -> dict[str, FundRe
     eras = _eras(records, name_of(name))
     key = name.removesuffix("/1") if "/" in name else eras[-1] if eras else name
     if key not in records:
-        raise InputError(f"there is no fund {name}; there are: {', '.join(records)}")
+        advice = "; to add a real account, set EXCHANGE_ID" if name == ACCOUNT_FUND else ""
+        raise InputError(f"there is no fund {name}; there are: {', '.join(records)}{advice}")
     return {key: records[key]}
 
 

@@ -9,6 +9,7 @@ from oddsmith.venues.hub import Snapshot
 async def snapshot_of(runtime: Runtime, market: str) -> Snapshot:
     found = (await runtime.venues.snapshots([market]))[market]
     if isinstance(found, Refusal):
-        failure = InputError if found.reason is Reason.UNREADABLE else OddsmithError
-        raise failure(f"cannot read {market}: {found.detail}")
+        if found.reason is Reason.UNREADABLE:
+            raise InputError(f"cannot read {market}: {found.detail}; `oddsmith scan --search WORDS` finds markets")
+        raise OddsmithError(f"cannot read {market}: {found.detail}")
     return found

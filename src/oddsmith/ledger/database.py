@@ -10,21 +10,17 @@ from pathlib import Path
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from oddsmith.errors import InputError, LedgerError, OddsmithError
+from oddsmith.errors import LedgerError, OddsmithError
 from oddsmith.ledger.schema import REVISION
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
-@contextmanager
-def postgres_extra() -> Iterator[None]:
-    """Round an import of what is installed only for PostgreSQL."""
-    try:
-        yield
-    except ImportError as error:
-        missing = error.name or "psycopg"
-        raise InputError(f"PostgreSQL needs {missing}; in the checkout: pip install -e '.[postgres]'") from None
+def postgres_extra() -> AbstractContextManager[None]:
+    from oddsmith.extras import needing
+
+    return needing("postgres", "PostgreSQL")
 
 
 class BaseDatabase(ABC):

@@ -29,7 +29,9 @@ def serving(
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:
-        raise OddsmithError(f"the dashboard cannot listen on {host} port {port}: {error.strerror}") from error
+        raise OddsmithError(
+            f"the dashboard cannot listen on {host} port {port}: {error.strerror}; try another --port"
+        ) from error
     stopping = threading.Event()
     with listener, application(runtime, probe or list, stopping) as app:
         options = uvicorn.Config(

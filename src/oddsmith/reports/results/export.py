@@ -14,6 +14,7 @@ import msgspec
 from oddsmith.domain.forecasts import playbook_of
 from oddsmith.domain.markets import venue_of
 from oddsmith.errors import InputError
+from oddsmith.extras import needing
 from oddsmith.reports.results.extract import Extract
 from oddsmith.reports.results.growth import nav_curves
 from oddsmith.reports.results.trading import profit_of
@@ -155,10 +156,8 @@ def _json(table: Table) -> bytes:
 
 
 def _parquet(table: Table) -> bytes:
-    try:
+    with needing("parquet", "Parquet"):
         import polars as pl
-    except ImportError as error:
-        raise InputError('Parquet needs polars: run `pip install polars`, or install the "parquet" extra') from error
     exact: dict[type, Any] = {Decimal: pl.Decimal(38, 12), datetime: pl.Datetime("us", "UTC")}
     schema, file = {name: exact.get(kind, kind) for name, kind in table.columns.items()}, io.BytesIO()
     pl.DataFrame(table.rows, schema, orient="row").write_parquet(file)
