@@ -16,8 +16,8 @@ from typing import NamedTuple
 import httpx2
 
 from oddsmith.cli import execute
-from oddsmith.cli.keeping import keep
 from oddsmith.cli.options import Common
+from oddsmith.cli.start_views import keep
 from oddsmith.sandbox.rehearsal import simulated_runtime
 
 DAY = 86_400

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-import oddsmith.cli.keeping  # noqa: F401  # before a lab stands in for the Runtime that it imports
+import oddsmith.cli.start_views  # noqa: F401  # before a lab stands in for the Runtime that it imports
 from tests.agents.conftest import Lab
 
 SECRET = "planted-alert-token"

@@ -15,16 +15,19 @@ from oddsmith.cli import (
     accounts,
     backtesting,
     completion,
+    cycles,
+    dashboard,
+    experiments,
     experts,
+    forecasts,
     funds,
-    improving,
-    looking,
+    machines,
+    markets,
+    record,
     results,
-    running,
+    sandbox,
     scanning,
-    spreading,
-    starting,
-    watching,
+    start,
 )
 from oddsmith.cli.options import variables_with
 from oddsmith.errors import InputError, OddsmithError
@@ -42,20 +45,20 @@ app = App(
 app.command(completion.completion, name="--completion")
 funds.fund.command(accounts.rebind)
 _GROUPS: dict[str, Sequence[Callable[..., object]]] = {
-    "Run": (*starting.COMMANDS, running.run, running.monitor, running.forecast, running.mcp, running.sandbox),
+    "Run": (start.start, start.alert, cycles.run, cycles.monitor, forecasts.forecast, forecasts.mcp, sandbox.sandbox),
     "Look": (
-        *watching.COMMANDS,
-        looking.status,
+        dashboard.dashboard,
+        record.status,
         scanning.scan,
-        looking.market,
-        looking.preview,
-        looking.why,
-        looking.verify,
+        markets.market,
+        markets.preview,
+        record.why,
+        record.verify,
     ),
     "Results": (*backtesting.COMMANDS, *results.COMMANDS),
-    "Research": (experts.watch, experts.skills, experts.advise, improving.review, improving.experiment),
+    "Research": (experts.watch, experts.skills, experts.advise, experiments.review, experiments.experiment),
     "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.fund, funds.init, accounts.doctor),
-    "Several machines": spreading.COMMANDS,
+    "Several machines": (machines.move, machines.worker),
 }
 for _order, (_name, _commands) in enumerate(_GROUPS.items()):
     _group = Group(_name, sort_key=_order)

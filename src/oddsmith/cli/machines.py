@@ -1,6 +1,5 @@
 """Commands for PostgreSQL and workers."""
 
-from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -79,6 +78,3 @@ def _database(common: Common, command: str) -> "tuple[Environment, str]":
     if environment.database_url is None:
         raise InputError(f"`{command}` needs ODDSMITH_DATABASE_URL, such as postgresql://USER:PASSWORD@HOST/NAME")
     return environment, environment.database_url
-
-
-COMMANDS: tuple[Callable[..., object], ...] = (move, worker)

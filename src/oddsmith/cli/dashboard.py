@@ -1,6 +1,5 @@
 """The dashboard."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -27,6 +26,3 @@ def dashboard(*, host: Host = HOST, port: Port = PORT, common: Common = DEFAULTS
         emit(common, {"url": url}, lambda screen: screen.line(f"The dashboard is at {url} (Ctrl-C stops it)."))
         sys.stdout.flush()
         threading.Event().wait()
-
-
-COMMANDS: tuple[Callable[..., object], ...] = (dashboard,)

@@ -1,12 +1,11 @@
 """The one process that a user leaves running."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from oddsmith.cli.dashboard import HOST, PORT, Host, Port
 from oddsmith.cli.options import DEFAULTS, Common, Flag
-from oddsmith.cli.watching import HOST, PORT, Host, Port
 from oddsmith.errors import InputError, OddsmithError
 
 _SPEED = 1200
@@ -33,7 +32,7 @@ def start(
         raise InputError("--days must be more than 0, and at most 3650")
     if speed is not None and not speed >= 1:
         raise InputError("--speed must be 1 or more")
-    from oddsmith.cli.keeping import keep
+    from oddsmith.cli.start_views import keep
 
     with common.runtime(seed=seed) as runtime:
         keep(common, runtime, None if no_dashboard else (host, port), days, speed or _SPEED)
@@ -59,6 +58,3 @@ def alert(*, common: Common = DEFAULTS) -> None:
     emit(common, {"sent": sent}, show)
     if not all(sent.values()):
         raise OddsmithError("not every address took the message; `apprise -vv -b test ADDRESS` shows why")
-
-
-COMMANDS: tuple[Callable[..., object], ...] = (start, alert)
