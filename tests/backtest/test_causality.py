@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from oddsmith.backtest import waking
+from oddsmith.backtest import alarms
 from oddsmith.backtest.plan import plan_for
 from oddsmith.backtest.replay import replay
 from oddsmith.config.environment import load_environment
@@ -83,13 +83,13 @@ def test_waking_the_engine_at_every_pass_gives_the_same_orders(tmp_path, monkeyp
         return np.where(quotes.mid > 0.25, quotes.mid**0.4, np.nan)
 
     quotes, forecasts = board(seed, 5)
-    screened, passes = decisions(tmp_path, quotes, forecasts, drifting), waking.Waking.passes
+    screened, passes = decisions(tmp_path, quotes, forecasts, drifting), alarms.Alarms.passes
 
     def always(self, block):
         for each in passes(self, block):
             everything = block.market[each.start : each.end].tolist()
             yield each._replace(leads=everything, live=everything)
 
-    monkeypatch.setattr(waking.Waking, "passes", always)
+    monkeypatch.setattr(alarms.Alarms, "passes", always)
     assert decisions(tmp_path, quotes, forecasts, drifting) == screened
     assert len({fact.intent.purpose for _, fact in screened if isinstance(fact, Intended)}) > 2

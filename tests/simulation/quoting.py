@@ -4,7 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 from itertools import combinations
 
-from oddsmith.engine.funds import halt, resume
+from oddsmith.engine.managing import halt, resume
 from oddsmith.ledger.store import Ledger
 from oddsmith.ledger.views import MAKING
 from tests.simulation.history import History

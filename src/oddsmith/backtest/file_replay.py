@@ -9,11 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from oddsmith.backtest.alarms import MONITOR_SECONDS, Alarms, Pass
 from oddsmith.backtest.assumptions import Assumptions
 from oddsmith.backtest.board import Block, Board
 from oddsmith.backtest.drift import Drift
 from oddsmith.backtest.submissions import Submissions
-from oddsmith.backtest.waking import MONITOR_SECONDS, Pass, Waking
 from oddsmith.engine.funds import open_funds
 from oddsmith.engine.steps import Steps
 from oddsmith.ledger.views import MARKETS
@@ -26,7 +26,7 @@ class FileReplay:
         self._board, self._past, self._steps, self._submissions = board, board.past, steps, submissions
         self._funds = open_funds(board.past)
         self._drift = Drift(board, self._funds, assumptions.mark_move)
-        self._waking = Waking(board, self._funds, steps.functions)
+        self._alarms = Alarms(board, self._funds, steps.functions)
         self._paying = [(math.inf, -1)]  # a heap: when a followed market settles, and its event
         self._followed = defaultdict[int, set[str]](set)  # by event
         self._awaited = np.zeros(len(board.places), dtype=np.bool_)  # a forecast waits for its quote
@@ -34,7 +34,7 @@ class FileReplay:
 
     async def replay(self, tell: Callable[[], None]) -> None:
         for block in self._board.blocks():
-            self._shown, passes = 0, self._waking.passes(block)
+            self._shown, passes = 0, self._alarms.passes(block)
             for start, end in pairwise(block.edges):
                 at = float(block.at[start])
                 # Settlements come before the playbooks look, since the curve that they are given learns from them.
@@ -55,7 +55,7 @@ class FileReplay:
             self._awaited[[board.places[market] for market in admitted if market in board.places]] = True
         met = quoted[self._awaited[quoted]].tolist() if self._submissions.waiting else []
         running = at - self._run_at >= _RUN_SECONDS
-        sampling, weighing = running and bool(self._waking.code), at - self._weighed_at >= MONITOR_SECONDS
+        sampling, weighing = running and bool(self._alarms.code), at - self._weighed_at >= MONITOR_SECONDS
         acting = now.leads or now.live or met or sampling
         if not (acting or running or (weighing and self._drift.is_holding)):
             return
@@ -82,8 +82,8 @@ class FileReplay:
         markets = sorted(market for event in events for market in self._followed[event])
         await self._steps.trade(funds, catalogs, {market for market in markets if board.is_fresh(market)})
         self._follow(touched)
-        self._waking.requiet(markets)
-        self._waking.rearm(markets)
+        self._alarms.requiet(markets)
+        self._alarms.rearm(markets)
         self._drift.hold(markets)
 
     def _follow(self, places: set[int]) -> None:
@@ -99,10 +99,10 @@ class FileReplay:
         if at > self._board.marked_at and self._past.views.unsorted(MARKETS):
             await self._steps.watch(self._funds)
             self._drift.restart()
-            self._waking.refit()
+            self._alarms.refit()
         self._board.marked_at = at
         while self._paying[0][0] <= at:
-            self._waking.requiet(self._followed[heapq.heappop(self._paying)[1]])
+            self._alarms.requiet(self._followed[heapq.heappop(self._paying)[1]])
 
     def _show(self, block: Block, end: int) -> None:
         if end > self._shown:

@@ -26,7 +26,8 @@ def halt(
 ) -> None:
     """Stop buying, even in a cycle that is under way, and cancel resting orders. Exits and settlement go on."""
     from oddsmith.cli.output import clean
-    from oddsmith.engine.funds import halt, resting_orders
+    from oddsmith.engine.managing import halt
+    from oddsmith.engine.resting import resting_orders
 
     with common.runtime() as runtime:
         halt(runtime, fund, clean(reason).strip() or "by the operator")
@@ -42,7 +43,7 @@ def halt(
 
 def resume(*, fund: FundName = None, common: Common = DEFAULTS) -> None:
     """Go on buying after a halt. Drawdown is counted from a new peak."""
-    from oddsmith.engine.funds import resume
+    from oddsmith.engine.managing import resume
 
     with common.runtime() as runtime:
         resume(runtime, fund)
@@ -133,7 +134,7 @@ def create(
     from msgspec.structs import replace
 
     from oddsmith.config.settings import FundSettings
-    from oddsmith.engine.funds import create_fund
+    from oddsmith.engine.managing import create_fund
 
     lists = {"venues": venues, "playbooks": playbooks}
     changes: dict[str, object] = {
@@ -157,7 +158,9 @@ def create(
 @fund.command
 def retire(name: Annotated[str, Parameter(help="As `fund` lists it.")], /, *, common: Common = DEFAULTS) -> None:
     """End a fund's era. It buys no more, what it holds will settle, and it stays readable."""
-    from oddsmith.engine.funds import open_funds, resting_orders, retire_fund
+    from oddsmith.engine.funds import open_funds
+    from oddsmith.engine.managing import retire_fund
+    from oddsmith.engine.resting import resting_orders
 
     with common.runtime() as runtime:
         for each in open_funds(runtime, name, to_buy=False) if resting_orders(runtime, name) else ():

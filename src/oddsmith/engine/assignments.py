@@ -7,8 +7,9 @@ from oddsmith.config.playbooks import EXPERT
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.engine.experiments import running
 from oddsmith.engine.following import follow
-from oddsmith.engine.funds import Fund, choose, enlist, fund_records, fund_taking
+from oddsmith.engine.funds import Fund, choose, fund_records, fund_taking
 from oddsmith.engine.lookup import snapshot_of
+from oddsmith.engine.managing import enlist
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Assigned, Lapsed

@@ -8,8 +8,9 @@ from oddsmith.domain.money import CENT, ZERO, total
 from oddsmith.domain.orders import Fill
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason
+from oddsmith.engine.allowances import allowance
 from oddsmith.engine.execution import booking, portfolio_of
-from oddsmith.engine.funds import Fund, allowance
+from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Forecasted, Intended, Refused, Reported
 from oddsmith.ledger.store import Reading

@@ -22,9 +22,11 @@ from oddsmith.domain.orders import Ended, Event, Fill, Intent, Target
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
 from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.allowances import allowance
 from oddsmith.engine.forecasts import refused
-from oddsmith.engine.funds import Fund, allowance, bids_resting
+from oddsmith.engine.funds import Fund
 from oddsmith.engine.paper_quotes import tend
+from oddsmith.engine.resting import bids_resting
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Halted, Intended, Marked, Refused, Reported, Targeted
 from oddsmith.ledger.store import Reading, Writing

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import get_args
@@ -22,19 +22,19 @@ from oddsmith.engine.assignments import assigned
 from oddsmith.engine.desk import staff_of
 from oddsmith.engine.execution import portfolio_of
 from oddsmith.engine.forecasts import refused, stamp
-from oddsmith.engine.funds import Fund, distinct_playbooks, own_bids
+from oddsmith.engine.funds import Fund, distinct_playbooks
+from oddsmith.engine.resting import own_bids
 from oddsmith.engine.rounds import recorder
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.skills import Library, library
-from oddsmith.errors import OddsmithError
 from oddsmith.ledger.entries import Assigned, Learned
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing, current_cycle
 from oddsmith.ledger.views import ASSIGNMENTS, KNOWLEDGE
+from oddsmith.research.causes import URGENT, Cause, cause
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import LONGEST, Expert, Role, Subject
 from oddsmith.research.panel import PanelJob
-from oddsmith.research.waking import URGENT, Cause, cause
 from oddsmith.venues.hub import Snapshot
 
 
@@ -212,13 +212,3 @@ def role_models(runtime: Runtime, playbook: Playbook) -> dict[str, str]:
         role: runtime.model(playbook.name, wanted.get(role, playbook.spec.model)) or ""
         for role in (*get_args(Role), "specialist")
     }
-
-
-@asynccontextmanager
-async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """One whose failure reaches the operator as itself, not wrapped in a group."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except* (OddsmithError, OSError) as failures:
-        raise failures.exceptions[0] from None

@@ -11,8 +11,9 @@ from oddsmith.domain.forecasts import Estimate, Forecast, Rationale
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.following import follow
-from oddsmith.engine.funds import Fund, fund_ids, fund_taking, open_funds, own_bids
+from oddsmith.engine.funds import Fund, fund_ids, fund_taking, open_funds
 from oddsmith.engine.lookup import snapshot_of
+from oddsmith.engine.resting import own_bids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Forecasted, Refused

@@ -2,25 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from decimal import Decimal
 
 from msgspec.structs import replace
 
-from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import Playbook
 from oddsmith.config.settings import ACCOUNT_FUND, MANUAL, RESEARCH_FUND, FundSettings
-from oddsmith.decide.situation import Allowance
-from oddsmith.decide.standing import Rank
-from oddsmith.domain.books import Level, Side
-from oddsmith.domain.forecasts import playbook_of
 from oddsmith.domain.markets import venue_of
-from oddsmith.domain.money import ONE, ZERO
-from oddsmith.domain.portfolio import OpenOrder
+from oddsmith.domain.money import ZERO
 from oddsmith.engine.runtime import Runtime
-from oddsmith.errors import InputError, SafetyError
-from oddsmith.ledger.entries import Enlisted, FundOpened, FundRetired, Halted, Mode, Replaced, Resumed, VersionAdopted
-from oddsmith.ledger.standings import version_standing
+from oddsmith.errors import InputError
+from oddsmith.ledger.entries import FundOpened, Mode, Replaced, VersionAdopted
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, SHADOW, FundRecord, shadow_of
 from oddsmith.venues.protocol import VENUES, market_id
@@ -63,9 +54,14 @@ def name_of(fund: str) -> str:
     return fund.removesuffix(SHADOW).partition("/")[0]
 
 
+def stored_records(reading: Reading) -> dict[str, FundRecord]:
+    """Every era that was opened, without the shadows."""
+    return {key: record for key, record in reading.live(FUNDS).items() if not key.endswith(SHADOW)}
+
+
 def fund_records(runtime: Runtime, reading: Reading) -> dict[str, FundRecord]:
     """Every era, and as they would start, the configured funds that nothing has opened yet."""
-    records = {key: record for key, record in reading.live(FUNDS).items() if not key.endswith(SHADOW)}
+    records = stored_records(reading)
     for name, settings in runtime.settings.funds.items():
         known = records.get(name)
         # An account that was never read may still be corrected, such as after a wrong EXCHANGE_ID.
@@ -79,7 +75,7 @@ def choose(records: dict[str, FundRecord], name: str | None) -> dict[str, FundRe
     """A name stands for its latest era, and `name/1` for its first. With no name: all that still have work to do."""
     if name is None:
         return {key: each for key, each in records.items() if not each.retired_at or _winds_down(records, key)}
-    eras = _eras(records, name_of(name))
+    eras = eras_of(records, name_of(name))
     key = name.removesuffix("/1") if "/" in name else eras[-1] if eras else name
     if key not in records:
         advice = "; to add a real account, set EXCHANGE_ID" if name == ACCOUNT_FUND else ""
@@ -100,11 +96,8 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
     places = {name: by for name in settings.playbooks + record.enlisted if (by := record.replaced.get(name, name))}
     # What the operator fixed for a playbook binds whatever runs in its place.
     fixed = {places[name]: each for name, each in settings.fixed.items() if name in places}
-    settings, playbooks, broken = (
-        replace(settings, playbooks=tuple(dict.fromkeys(places.values())), fixed=fixed),
-        [],
-        [],
-    )
+    settings = replace(settings, playbooks=tuple(dict.fromkeys(places.values())), fixed=fixed)
+    playbooks, broken = [], []
     for name in settings.playbooks if not record.retired_at and (listed or not opened.configured) else ():
         try:
             playbooks.append(runtime.playbook(name))
@@ -139,7 +132,7 @@ def open_funds(
     """
     with runtime.ledger.write() as writing:
         funds = []
-        chosen, active = _opened(runtime, writing, name), choose(fund_records(runtime, writing), None)
+        chosen, active = open_records(runtime, writing, name), choose(fund_records(runtime, writing), None)
         for record in chosen.values():
             fund = describe(runtime, record, venue)
             if fund.broken and to_buy and writing.find(EXPERIMENTS, fund.id) is None:
@@ -157,7 +150,7 @@ def open_funds(
 
 def active_funds(runtime: Runtime, reading: Reading) -> list[Fund]:
     """The opened funds that run some playbook."""
-    funds = (describe(runtime, record) for key, record in reading.live(FUNDS).items() if not key.endswith(SHADOW))
+    funds = (describe(runtime, record) for record in stored_records(reading).values())
     return [fund for fund in funds if fund.playbooks]
 
 
@@ -177,118 +170,15 @@ def fund_taking(runtime: Runtime, name: str | None) -> Fund:
     return funds[0]
 
 
-def enlist(runtime: Runtime, key: str, playbook: str) -> None:
-    """Have a fund run one more playbook."""
-    runtime.playbook(playbook)
-    with runtime.ledger.write() as writing:
-        [record] = _opened(runtime, writing, key).values()
-        if not describe(runtime, record).playbook(playbook):
-            writing.append(
-                Enlisted(key, playbook), *[Replaced(key, playbook, playbook)] * (playbook in record.replaced)
-            )
-
-
-def own_bids(writing: Writing) -> dict[str, dict[Side, list[Level]]]:
-    """The engine's resting orders, by market. They are no evidence of anything, so scores and marks leave them out."""
-    return bids_resting(writing, writing.now)
-
-
-def bids_resting(reading: Reading, now: datetime) -> dict[str, dict[Side, list[Level]]]:
-    bids: dict[str, dict[Side, list[Level]]] = {}
-    for record in reading.live(FUNDS).values():
-        for order in record.portfolio.orders.values():
-            # A paper order is in no book, and nor is one that has expired since the account was read.
-            if order.resting and record.opened.account and now < (order.intent.rests_until or now):
-                level = Level(order.intent.limit, order.intent.contracts - order.filled)
-                bids.setdefault(order.intent.market, {}).setdefault(order.intent.side, []).append(level)
-    return bids
-
-
 def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:
     return list({playbook.name: playbook for fund in funds for playbook in fund.playbooks}.values())
-
-
-def allowance(runtime: Runtime, reading: Reading, fund: Fund, version: str) -> Allowance | None:
-    """None if the fund does not run this playbook."""
-    playbook = fund.playbook(playbook_of(version))
-    if playbook is None:
-        return None
-    standing, exits = version_standing(reading, version, runtime.settings.standing), playbook.spec.exits
-    fixed = fund.settings.fixed.get(playbook.name)
-    trust = fixed.trust if fixed else None
-    budget = fixed.budget if fixed else None
-    losses = reading.find(FUNDS, fund.id)
-    run = losses.portfolio.losing_runs.get(playbook.name, 0) if losses else 0
-    return Allowance(
-        trust=trust if trust is not None else ONE if playbook.spec.full_trust else _decimal(standing.trust),
-        evidence=Decimal(standing.evidence),
-        budget=budget if budget is not None else _decimal(standing.budget),
-        frozen=(standing.status is Rank.FROZEN and trust is None) or 0 < fund.settings.limits.losing_run <= run,
-        to_settlement=exits.to_settlement,
-        stop_loss=exits.stop_loss,
-        take_gain=exits.take_gain,
-    )
-
-
-def create_fund(runtime: Runtime, name: str, settings: FundSettings) -> str:
-    for playbook in settings.playbooks:
-        runtime.playbook(playbook)
-    with runtime.ledger.write() as writing:
-        records = {key: record for key, record in writing.live(FUNDS).items() if not key.endswith(SHADOW)}
-        eras = _eras(records, checked_name("fund", name))
-        if eras and not records[eras[-1]].retired_at:
-            raise InputError(f"the fund {name} exists; `oddsmith fund retire {name}` ends its era first")
-        key = f"{name}/{len(eras) + 1}" if eras else name
-        writing.append(opening(key, settings, configured=name in runtime.settings.funds))
-    return key
-
-
-def retire_fund(runtime: Runtime, name: str) -> None:
-    """It buys no more. What it holds is still marked, and settles."""
-    with runtime.ledger.write() as writing:
-        [(key, record)] = _opened(runtime, writing, name).items()
-        if record.retired_at:
-            raise InputError(f"the fund {name} is already retired")
-        if record.opened.account and record.portfolio.orders:
-            raise SafetyError(
-                f"the fund {name} has orders open; `oddsmith halt` and a monitor pass end any that rest, "
-                "and `oddsmith status` names any in doubt"
-            )
-        writing.append(FundRetired(key))
-
-
-def halt(runtime: Runtime, name: str | None, reason: str) -> None:
-    """Needs no fund lock: every order checks for a halt in the transaction that records its intent."""
-    with runtime.ledger.write() as writing:
-        funds = _opened(runtime, writing, name)
-        writing.append(*(Halted(key, reason) for key, record in funds.items() if not record.portfolio.halted))
-
-
-def resting_orders(runtime: Runtime, name: str | None) -> dict[str, list[OpenOrder]]:
-    """By fund or shadow: the orders that rest, or may."""
-    with runtime.ledger.read() as reading:
-        records = choose(fund_records(runtime, reading), name)
-        records |= reading.some(FUNDS, map(shadow_of, list(records)))
-    orders = {
-        key: [each for each in record.portfolio.orders.values() if each.intent.rests_until]
-        for key, record in records.items()
-    }
-    return {key: some for key, some in orders.items() if some}
-
-
-def resume(runtime: Runtime, name: str | None) -> None:
-    with runtime.ledger.write() as writing:
-        portfolios = {key: record.portfolio for key, record in choose(fund_records(runtime, writing), name).items()}
-        writing.append(
-            *(Resumed(key) for key, each in portfolios.items() if each.halted or any(each.losing_runs.values()))
-        )
 
 
 def fund_ids(funds: Sequence[Fund], playbook: Playbook, venue: str | None = None) -> tuple[str, ...]:
     return tuple(fund.id for fund in funds if fund.may_buy(playbook.name, venue))
 
 
-def _opened(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, FundRecord]:
+def open_records(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, FundRecord]:
     chosen = choose(fund_records(runtime, writing), name)
     writing.append(*(record.opened for key, record in chosen.items() if writing.find(FUNDS, key) != record))
     return chosen
@@ -310,9 +200,5 @@ def _winds_down(records: dict[str, FundRecord], key: str) -> bool:
     return bool(record.portfolio.positions or record.portfolio.orders) and not (record.opened.account and any(heirs))
 
 
-def _eras(records: dict[str, FundRecord], name: str) -> list[str]:
+def eras_of(records: dict[str, FundRecord], name: str) -> list[str]:
     return sorted((key for key in records if name_of(key) == name), key=lambda key: int(key.partition("/")[2] or 1))
-
-
-def _decimal(share: float) -> Decimal:
-    return Decimal(f"{share:.9f}")

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from oddsmith.ledger import browsing
 from oddsmith.ledger.entries import Deliberated, Refused
 from oddsmith.ledger.outcomes import Outcome
-from oddsmith.ledger.schema import entries
 from oddsmith.ledger.store import Reading, decode_entry
 from oddsmith.research.toolbox import Json, table
 
@@ -68,13 +68,8 @@ def extremes(outcomes: Sequence[Outcome], count: int, *, worst: bool) -> Json:
 
 def trail(reading: Reading) -> Json:
     """What was lately refused, and what code sent back to the models."""
-    query = (
-        entries.select()
-        .where(entries.c.kind.in_((Refused.__name__, Deliberated.__name__)))
-        .order_by(entries.c.seq.desc())
-        .limit(_TRAIL)
-    )
-    facts = [decode_entry(row).fact for row in reading.connection.execute(query)]
+    rows = browsing.latest(reading, browsing.Choice(kinds=(Refused.__name__, Deliberated.__name__)), _TRAIL)
+    facts = [decode_entry(row).fact for row in rows]
     refusals = [each for each in facts if isinstance(each, Refused)]
     latest = {each.reason: each.detail[:200] for each in reversed(refusals)}
     counts = Counter(each.reason for each in refusals).most_common()

@@ -12,10 +12,10 @@ from oddsmith.decide.cues import Urgency
 from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import State, Status
 from oddsmith.domain.refusals import Refusal
-from oddsmith.engine.experts import task_group
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.sockets import socket_of
 from oddsmith.engine.waking import Bell
+from oddsmith.tasks import task_group
 from oddsmith.venues.feed import Feed
 from oddsmith.venues.hub import Venues
 

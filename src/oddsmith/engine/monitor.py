@@ -13,8 +13,9 @@ from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.executing import executing
 from oddsmith.engine.execution import record_marks
-from oddsmith.engine.funds import Fund, own_bids
+from oddsmith.engine.funds import Fund
 from oddsmith.engine.markouts import mark_out, markouts_due
+from oddsmith.engine.resting import own_bids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Claimed, Quoted, Settled
 from oddsmith.ledger.store import Reading, Writing

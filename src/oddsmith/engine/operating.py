@@ -9,9 +9,10 @@ from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.engine.account_execution import AccountExecution, cancel_orders
 from oddsmith.engine.accounts import connect
 from oddsmith.engine.executing import executing
-from oddsmith.engine.funds import Fund, open_funds, resting_orders
+from oddsmith.engine.funds import Fund, open_funds
 from oddsmith.engine.mirror import mirror_of
 from oddsmith.engine.paper_quotes import tend
+from oddsmith.engine.resting import resting_orders
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
 from oddsmith.ledger.entries import Bound

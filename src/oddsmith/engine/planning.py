@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine.allowances import allowance
 from oddsmith.engine.forecasts import record_forecasts, refused
-from oddsmith.engine.funds import allowance
 from oddsmith.engine.judging import Judged, judge
 from oddsmith.engine.workbench import Workbench
 from oddsmith.errors import InputError

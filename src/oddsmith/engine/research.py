@@ -20,9 +20,9 @@ from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.views import MARKETS
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job, Subject
+from oddsmith.tasks import together
 from oddsmith.venues.hub import Snapshot
 from oddsmith.venues.protocol import Listing
-from oddsmith.venues.rows import together
 
 
 class Researchers:

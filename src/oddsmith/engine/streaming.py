@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from oddsmith.domain.markets import venue_of
-from oddsmith.engine.experts import task_group
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.lookout import FeedStatus, Lookout
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.waking import Bell, cues_of
 from oddsmith.errors import LedgerError, OddsmithError
-
-__all__ = ["FeedStatus", "Streams"]
+from oddsmith.tasks import task_group
 
 _SHARE_OF_LIMIT = 0.75  # a socket's book must still be young enough once the other venues have been read
 

@@ -8,7 +8,7 @@ from oddsmith.engine import review
 from oddsmith.engine.analyst import Analyst
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.experiments import running
-from oddsmith.engine.experts import Experts, role_models, staffed, task_group
+from oddsmith.engine.experts import Experts, role_models, staffed
 from oddsmith.engine.funds import Fund, distinct_playbooks
 from oddsmith.engine.memory import commit
 from oddsmith.engine.reflection import Reflector
@@ -18,6 +18,7 @@ from oddsmith.engine.skills import library
 from oddsmith.ledger.entries import Refused
 from oddsmith.research.memory import Memory
 from oddsmith.research.spending import ResearchError
+from oddsmith.tasks import task_group
 
 
 class Study:

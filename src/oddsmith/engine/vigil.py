@@ -12,7 +12,7 @@ from oddsmith.engine.assignments import take_environment
 from oddsmith.engine.cycle import BusyError, Cycled, cycle
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.executing import require_an_account
-from oddsmith.engine.experts import Experts, role_models, staffed, task_group
+from oddsmith.engine.experts import Experts, role_models, staffed
 from oddsmith.engine.funds import Fund, distinct_playbooks, open_funds
 from oddsmith.engine.jobs import Job
 from oddsmith.engine.lanes import SharedAccounts, lane
@@ -22,6 +22,7 @@ from oddsmith.engine.steps import Steps
 from oddsmith.engine.streaming import Streams
 from oddsmith.engine.waking import cues_of
 from oddsmith.errors import InputError, LedgerError, OddsmithError
+from oddsmith.tasks import task_group
 
 _GATHER_SECONDS = 2  # so that forecasts that end together are sized together
 _ORDER_SECONDS = 120  # that stopping waits for a live order; the next process would recover one that took longer

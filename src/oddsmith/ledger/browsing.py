@@ -1,17 +1,19 @@
 """Stretches of the chain, each found through one index, so that their cost does not grow with history."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from oddsmith.ledger.entries import AnyFact
+from oddsmith.domain.orders import Intent
+from oddsmith.ledger.entries import AnyFact, Entry, Fact, Intended
 from oddsmith.ledger.schema import entries
-from oddsmith.ledger.store import Reading
+from oddsmith.ledger.store import Reading, decode_entry
 
 KNOWN_KINDS = frozenset(fact.__name__ for fact in get_args(AnyFact))
 Row = sa.Row[*tuple[Any, ...]]
+_PAGE = 2000
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,19 @@ def since(reading: Reading, first: int, most: int) -> list[Row]:
     """Oldest first, from that entry on."""
     query = entries.select().where(entries.c.seq >= first).order_by(entries.c.seq).limit(most)
     return list(reading.connection.execute(query))
+
+
+def entries_between(reading: Reading, after: int, last: int, kinds: Iterable[type[Fact]]) -> Iterator[Entry]:
+    """Oldest first, a page in memory at a time."""
+    chosen = entries.select().where(entries.c.kind.in_([kind.__name__ for kind in kinds])).order_by(entries.c.seq)
+    for start in range(after, last, _PAGE):
+        page = chosen.where(entries.c.seq > start, entries.c.seq <= min(start + _PAGE, last))
+        yield from map(decode_entry, reading.connection.execute(page).all())
+
+
+def intent_of(reading: Reading, market: str, order: str) -> Intent:
+    named = entries.c.body.contains(order, autoescape=True)
+    query = entries.select().where(entries.c.market == market, entries.c.kind == Intended.__name__, named)
+    fact = decode_entry(reading.connection.execute(query.order_by(entries.c.seq.desc()).limit(1)).one()).fact
+    assert isinstance(fact, Intended)
+    return fact.intent

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from oddsmith.decide.standing import Score
+from oddsmith.ledger.browsing import Choice, latest
 from oddsmith.ledger.entries import Followed, Forecasted
-from oddsmith.ledger.schema import entries
 from oddsmith.ledger.store import Reading, decode_entry
 from oddsmith.ledger.views import MARKETS
 
@@ -31,7 +31,7 @@ class Outcome:
 
 def outcomes(reading: Reading) -> Iterator[Outcome]:
     """Newest first."""
-    query = entries.select().where(entries.c.kind == Forecasted.__name__).order_by(entries.c.seq.desc()).limit(LATEST)
-    for fact in (decode_entry(row).fact for row in reading.connection.execute(query).all()):
+    rows = latest(reading, Choice(kinds=(Forecasted.__name__,)), LATEST)
+    for fact in (decode_entry(row).fact for row in rows):
         if isinstance(fact, Forecasted) and fact.score and (record := reading.get(MARKETS, fact.market)).settled:
             yield Outcome(fact, fact.score, record.followed, record.risk_group, float(record.settled.payout))

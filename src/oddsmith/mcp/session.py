@@ -16,7 +16,8 @@ from oddsmith.config.playbooks import SHIPPED
 from oddsmith.config.settings import MANUAL
 from oddsmith.domain.books import Side
 from oddsmith.engine.desk import desk_of
-from oddsmith.engine.funds import enlist, fund_taking, open_funds
+from oddsmith.engine.funds import fund_taking, open_funds
+from oddsmith.engine.managing import enlist
 from oddsmith.engine.memory import commit
 from oddsmith.engine.planning import Planner
 from oddsmith.engine.runtime import Runtime

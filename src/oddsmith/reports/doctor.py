@@ -14,8 +14,9 @@ from oddsmith.decide.starved import starved
 from oddsmith.domain.accounts import Statement
 from oddsmith.domain.money import ONE, dollars, total
 from oddsmith.engine.accounts import connect
+from oddsmith.engine.allowances import allowance
 from oddsmith.engine.executing import require_an_account
-from oddsmith.engine.funds import Fund, allowance, choose, describe, distinct_playbooks, fund_records
+from oddsmith.engine.funds import Fund, choose, describe, distinct_playbooks, fund_records
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.sockets import socket_of
 from oddsmith.errors import OddsmithError

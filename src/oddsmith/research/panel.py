@@ -16,6 +16,7 @@ from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.research import roles
 from oddsmith.research.agent import Question, ask
 from oddsmith.research.answers import SOURCES
+from oddsmith.research.causes import CHASE_WINDOW, Cause, rules_hash
 from oddsmith.research.checks import digest
 from oddsmith.research.desk import Desk
 from oddsmith.research.dossier import Dossier
@@ -25,7 +26,6 @@ from oddsmith.research.roles import Conclusion, Evidence, Opinion
 from oddsmith.research.spending import ResearchError
 from oddsmith.research.toolbox import Json, Toolbox, ToolError
 from oddsmith.research.tools import WebTools
-from oddsmith.research.waking import CHASE_WINDOW, Cause, rules_hash
 
 T = TypeVar("T")
 

@@ -18,9 +18,9 @@ from oddsmith.domain.refusals import Reason
 from oddsmith.engine.funds import name_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger import entries as facts
+from oddsmith.ledger.browsing import entries_between, intent_of
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading
-from oddsmith.ledger.tail import entries_between, intent_of
 from oddsmith.ledger.views import CYCLES, FUNDS, MARKETS, PLAYBOOKS, SHADOW
 from oddsmith.reports.status import status
 from oddsmith.venues.protocol import VENUES

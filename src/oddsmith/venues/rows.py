@@ -1,6 +1,5 @@
 """Paging, batching and decoding row by row, so that one malformed market never costs the rest."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.tasks import together
 from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 
 T = TypeVar("T")
@@ -50,16 +50,6 @@ async def pages(
             return
         seen.add(page.cursor)
         query = {**query, cursor_name: page.cursor}
-
-
-async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, except that the first failure cancels the rest."""
-    tasks = [asyncio.ensure_future(call) for call in calls]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 async def in_batches(

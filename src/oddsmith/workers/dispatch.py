@@ -16,7 +16,7 @@ from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.postgres import Postgres
 from oddsmith.ledger.store import current_cycle
-from oddsmith.research import waking
+from oddsmith.research import causes
 from oddsmith.research.checkpoints import Checkpoints
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job, Outcome
@@ -56,7 +56,7 @@ class Dispatcher(Staff):
         if not self._count():
             async with self._here:
                 return await super().think(job, on_round)
-        reply = await self._reply(job, queue.URGENT if job.cause in waking.URGENT else queue.ROUTINE)
+        reply = await self._reply(job, queue.URGENT if job.cause in causes.URGENT else queue.ROUTINE)
         for stage, made in reply.rounds:
             on_round(stage, made)
         if isinstance(reply.result, Thought):

@@ -12,6 +12,7 @@ from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
+from oddsmith.tasks import together
 from oddsmith.venues import rows
 from oddsmith.venues.kalshi import convert, wire
 from oddsmith.venues.prints import PrintsPage, read_prints
@@ -116,7 +117,7 @@ class KalshiReader:
         reply = await self._api.read("/events", {"tickers": ",".join(tickers), "limit": _BATCH})
         found = rows.keyed(reply.decode(wire.EventsPage[Raw]).events, "event_ticker")
         # The list leaves out multivariate events.
-        singles = await rows.together(
+        singles = await together(
             self._aside(f"/events/{quote(each, safe='')}") for each in tickers if each not in found
         )
         raws = [*found.values(), *(single.decode(wire.EventReply).event for single in singles if single)]
@@ -125,7 +126,7 @@ class KalshiReader:
     async def _series(self, tickers: Collection[str]) -> dict[str, wire.Series]:
         if len(tickers) > _SERIES_ONE_BY_ONE:
             return await self._all_series()
-        replies = await rows.together(self._aside(f"/series/{quote(ticker, safe='')}") for ticker in sorted(tickers))
+        replies = await together(self._aside(f"/series/{quote(ticker, safe='')}") for ticker in sorted(tickers))
         raws = [reply.decode(wire.SeriesReply).series for reply in replies if reply]
         return {series.ticker: series for series in rows.good_rows(raws, wire.Series)}
 

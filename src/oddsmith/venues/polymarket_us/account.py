@@ -15,6 +15,7 @@ from oddsmith.domain.books import Side
 from oddsmith.domain.money import require_between, total
 from oddsmith.domain.orders import Intent
 from oddsmith.domain.portfolio import OpenOrder
+from oddsmith.tasks import together
 from oddsmith.venues import rows
 from oddsmith.venues.account import CLEAR_REFUSALS
 from oddsmith.venues.polymarket_us import account_wire as wire
@@ -44,7 +45,7 @@ class PolymarketUsAccount:
         for name in sorted(filter(None, wanted)):
             with suppress(ServiceError):  # without its record, the fills and the position may still prove it
                 orders[name] = (await self._api.read(f"/v1/order/{quote(name, safe='')}")).decode(wire.OneOrder).order
-        payouts = await rows.together(
+        payouts = await together(
             self._payout(each.position_resolution) for each in activities if each.position_resolution
         )
         pages = self._pages("/v1/portfolio/positions", wire.Positions, {})

@@ -73,7 +73,7 @@ class _Alarm:
             self.high = min(self.high, float(side.of(price)))
 
 
-class Waking:
+class Alarms:
     def __init__(self, board: Board, funds: Sequence[Fund], functions: dict[str, Function]) -> None:
         self._board, self._past, self._funds, self._functions = board, board.past, funds, functions
         playbooks, count = distinct_playbooks(funds), len(board.places)
