@@ -26,7 +26,7 @@ def forecast(
     from oddsmith.cli.output import Screen, clean, emit
     from oddsmith.domain.forecasts import Estimate
     from oddsmith.engine.forecasts import submit_own
-    from oddsmith.reports.story import tell_forecast
+    from oddsmith.reports.phrases import tell_forecast
     from oddsmith.venues.protocol import market_id
 
     given = {"--low": low, "--high": high, "--ceiling": ceiling, "--stop": stop, "--take-profit": take_profit}

@@ -102,7 +102,7 @@ def working(runtime: Runtime) -> "Iterator[Status]":
 @contextmanager
 def asking(runtime: Runtime) -> Iterator[None]:
     """Ask before each live order. No answer is a no."""
-    from oddsmith.reports.story import tell_order
+    from oddsmith.reports.phrases import tell_order
 
     def confirm(fund: str, intents: Sequence[Intent]) -> bool:
         status.stop()

@@ -21,7 +21,7 @@ from oddsmith.ledger import entries as facts
 from oddsmith.ledger.views import CYCLES, FUNDS, SHADOW
 from oddsmith.reports.funnel import RefusalRow, refusal_row
 from oddsmith.reports.markdown import escaped, section
-from oddsmith.reports.story import tell, tell_order
+from oddsmith.reports.phrases import tell, tell_order
 from oddsmith.venues.protocol import JUPITER_CREDIT
 
 _ACCOUNT_FACTS = (facts.Claimed, facts.Traded, facts.Transferred, facts.Adopted, facts.BasketClosed, facts.Halted)

@@ -14,7 +14,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Entry, Forecasted, Intended, Reported
 from oddsmith.reports.funnel import Funnel, funnel_with_entries
 from oddsmith.reports.meanings import MEANINGS
-from oddsmith.reports.story import tell
+from oddsmith.reports.phrases import tell
 from oddsmith.venues.protocol import Listing
 
 # The first reason of each

@@ -6,15 +6,13 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from oddsmith.domain.forecasts import playbook_of
-from oddsmith.domain.money import dollars, plain
-from oddsmith.domain.orders import Accepted, Ended, Signed
+from oddsmith.domain.orders import Accepted, Ended
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.browsing import KNOWN_KINDS, Choice, Row, latest
 from oddsmith.ledger.store import Reading, decode_entry
 from oddsmith.ledger.views import MARKETS
 from oddsmith.reports.history.store import Page
-from oddsmith.reports.story import tell
+from oddsmith.reports.phrases import tell, tell_more
 
 TOPICS = {
     "money": ("Intended", "Reported", "Claimed", "Traded", "Transferred", "Adopted"),
@@ -61,61 +59,9 @@ def questions(reading: Reading, markets: Iterable[str | None]) -> dict[str, str]
 
 def _line(row: Row, question: str | None) -> Line:
     fact = decode_entry(row).fact if row.kind in KNOWN_KINDS else None
-    kind, text = (fact and (tell(fact) or _tell_more(fact))) or _tell_fields(row)
+    kind, text = (fact and (tell(fact) or tell_more(fact))) or _tell_fields(row)
     text = text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
     return Line(row.seq, datetime.fromisoformat(row.at), kind, text, row.cycle, row.fund, row.market, question, fact)
-
-
-def _tell_more(fact: facts.AnyFact) -> tuple[str, str] | None:
-    """What a market's story leaves out."""
-    match fact:
-        case facts.CycleStarted():
-            return "cycle", f"a {fact.cycle} cycle began"
-        case facts.CycleEnded():
-            return "cycle", "the cycle failed" if fact.failed else "the cycle ended"
-        case facts.FundOpened():
-            return "fund", f"opened on {fact.account}" if fact.account else f"opened with {dollars(fact.bankroll)}"
-        case facts.FundRetired():
-            return "fund", "retired"
-        case facts.Resumed():
-            return "resume", "it may buy again"
-        case facts.Bound():
-            return "account", "bound to its account at the venue"
-        case facts.Reconciled():
-            return "account", "the ledger and the venue agreed"
-        case facts.VersionAdopted():
-            return "version", f"{fact.version} now runs"
-        case facts.ExperimentStarted():
-            return "experiment", f"{fact.name} began: {fact.change}"
-        case facts.ExperimentEnded():
-            return "experiment", f"{fact.name} {fact.outcome}: {fact.detail}"
-        case facts.Reviewed():
-            return "review", fact.post_mortem
-        case facts.SkillChanged():
-            return "skill", f"{fact.name} is {fact.status}"
-        case facts.Followed():
-            return "follow", "followed until it settles"
-        case facts.Assigned():
-            return "expert", "took up this market" if fact.watching else "laid this market down"
-        case facts.Deliberated():
-            return "round", f"{playbook_of(fact.version)}, {fact.stage}: {fact.summary}"
-        case facts.Learned():
-            return "notes", f"{fact.playbook} updated what it knows"
-        case facts.Lapsed():
-            return "lapse", f"the forecast of {playbook_of(fact.version)} went stale"
-        case facts.Spent():
-            return "cost", f"${plain(fact.dollars)} for {playbook_of(fact.version)} ({fact.service})"
-        case facts.Quoted():
-            return "mids", f"the day's mids, of {len(fact.mids):,} markets"
-        case facts.Marked():
-            return "marks", f"{len(fact.marks) or 'none'} changed"
-        case facts.Reported(event=Accepted() as accepted):
-            return "accepted", "the order rests on the book" if accepted.resting else "the order was accepted"
-        case facts.Reported(event=Ended() as ended):
-            return "ended", ended.detail or "the order is complete"
-        case facts.Reported(event=Signed()):
-            return "signed", "its transaction was signed"  # whose bytes could be sent by whoever read them
-    return None
 
 
 def _tell_fields(row: Row) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.store import Ledger
 from oddsmith.reports.health import JobState
 from oddsmith.web import assets, live, operators
-from oddsmith.web.keeper import Keeper
+from oddsmith.web.follower import Follower
 from oddsmith.web.pages import funds, record, research
 from oddsmith.web.site import Context, Site, Visit, respond
 
@@ -64,7 +64,7 @@ def application(
         if runtime.home.simulated and not runtime.home.served:
             runtime = stack.enter_context(closing(replace(runtime, clock=_LedgerClock(ledger))))
             runtime.ledger = ledger
-        site = Site(runtime, probe, stopping, stack.enter_context(closing(Keeper(runtime, stopping))))
+        site = Site(runtime, probe, stopping, stack.enter_context(closing(Follower(runtime, stopping))))
         stack.callback(site.memo.close)
         stack.callback(stopping.set)
         yield Starlette(routes=_routes(site), middleware=[Middleware(GZipMiddleware, compresslevel=1)])

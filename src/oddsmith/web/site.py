@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import jinja2
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
@@ -19,14 +18,17 @@ from oddsmith.ledger.store import Reading
 from oddsmith.reports.health import JobState
 from oddsmith.reports.history.store import BATCH, Past
 from oddsmith.reports.status import Status, status
+from oddsmith.reports.templating import templates_of
 from oddsmith.venues.protocol import credit_for
 from oddsmith.web import formats
-from oddsmith.web.keeper import Keeper, Memo
+from oddsmith.web.follower import Follower
+from oddsmith.web.memo import Memo
 
 ROWS = 40  # on one page of a list
 Context = dict[str, Any]
 
 _MOST_PLACE = 2**31 - 1
+_TEMPLATES = templates_of(__package__, formats.FILTERS, link=formats.link, version=__version__, credit_for=credit_for)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Site:
     runtime: Runtime
     probe: Callable[[], Sequence[JobState]]
     stopping: threading.Event
-    keeper: Keeper
+    follower: Follower
     memo: Memo = field(default_factory=Memo)
     turn: threading.Lock = field(default_factory=threading.Lock)  # one page at a time: the engine may share the process
 
@@ -76,25 +78,8 @@ def number_of(name: str, given: str | None) -> int:
     return int(given or 0)
 
 
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.filters |= formats.FILTERS
-    environment.globals |= {"link": formats.link, "version": __version__, "credit_for": credit_for}
-    return environment
-
-
-TEMPLATES = _environment()
-
-
 def rendered(template: str, context: Mapping[str, Any]) -> str:
-    return formats.harmless(TEMPLATES.get_template(f"{template}.html").render(context))
+    return formats.harmless(_TEMPLATES.get_template(f"{template}.html").render(context))
 
 
 def _options(home: Home) -> str:
@@ -110,9 +95,9 @@ def respond(site: Site, request: Request, template: str, page: Callable[[Visit],
     with site.turn:
         try:
             now = status(runtime, every_era=True)
-            site.keeper.catch_up(now.entries)
-            with runtime.ledger.read() as reading, site.keeper.history.read() as past:
-                folded, problem = past.cursor.entries, site.keeper.problem
+            site.follower.catch_up(now.entries)
+            with runtime.ledger.read() as reading, site.follower.history.read() as past:
+                folded, problem = past.cursor.entries, site.follower.problem
                 frame |= {"folded": folded if now.entries - folded > BATCH else None, "problem": problem}
                 context = page(Visit(site, runtime, request, now, reading, past))
         except HTTPException as error:

@@ -47,9 +47,9 @@ class Folding:
             pairs = [(self._stretches[fact.fund], None)]
         for own, shadow in pairs:
             if own:
-                own.take(entry)
+                own.replay.take(entry)
             if shadow:
-                shadow.follow_account(entry)
+                shadow.replay.follow_account(entry)
         self._note(entry)
         self._count(entry)
         self._entry, self._at = entry.seq, entry.at
@@ -74,7 +74,7 @@ class Folding:
         """What came before belongs to the old version of the code or of the playbook."""
         for fund in self._records.live(FUNDS):
             if stretch := self._stretch(fund):
-                stretch.keep_last_point()
+                stretch.replay.keep_last_point()
         self._save()
         if isinstance(fact := entry.fact, facts.CycleStarted):
             self._code = filed(ALL, entry.seq)

@@ -24,57 +24,46 @@ from oddsmith.reports.history.shapes import (
     within,
 )
 from oddsmith.reports.results.extract import Point, Trade, Trip
-from oddsmith.reports.results.fund_replay import FundReplay
+from oddsmith.reports.results.fund_replay import FundReplay, Progress
 from oddsmith.reports.results.growth import nav_curves
 from oddsmith.reports.results.lineage import Stint
 from oddsmith.reports.results.trading import profit_of
-from oddsmith.reports.results.trips import Trips
 
 _SAME_START = timedelta(days=1)
 
 
-class _ResumedTrips(Trips):
-    def resume(self, open_trips: dict[str, Trip]) -> None:
-        self._open = dict(open_trips)
-
-    def parted(self) -> tuple[dict[str, Trip], list[Trip]]:
-        return self._open, [trip for _, trip in self._closed]
-
-
-class Stretch(FundReplay):
+class Stretch:
     """One fund, over some consecutive entries. Make it before the first of them is folded."""
 
     def __init__(self, records: Records, fund: str, track: Track) -> None:
-        super().__init__(records, fund, None)
         self.fund, self._records, self._track = fund, records, track
-        self._points, self._replaceable = [each.point for each in track.navs], track.replaceable
-        self._model_cost = track.model_cost
-        self._trips = self._resumed = _ResumedTrips(records, self._owner)
-        self._resumed.resume(track.open_trips)
+        self.replay, points = FundReplay(records, fund, None), [each.point for each in track.navs]
+        self.replay.resume(Progress(points, track.replaceable, track.model_cost, track.open_trips))
 
     @property
     def fills(self) -> list[Trade]:
-        return self._fills
+        return self.replay.progress().fills
 
     def navs(self) -> list[Nav]:
         """From the first of the two that it began with."""
-        navs = self._track.navs[:1] or [Nav(each) for each in self._points[:1]]
-        for point in self._points[1:]:
+        points = self.replay.progress().points
+        navs = self._track.navs[:1] or [Nav(each) for each in points[:1]]
+        for point in points[1:]:
             navs.append(_stepped(navs[-1], point))
         return navs
 
     def save(self, entry: int) -> Stint | None:
         """What the stretch came to, once the fund has a value."""
-        navs, (open_trips, closed), track = self.navs(), self._resumed.parted(), self._track
-        self._file(closed, entry)
-        gains = list(map(profit_of, closed))
+        navs, reached, track = self.navs(), self.replay.progress(), self._track
+        self._file(reached.closed_trips, entry)
+        gains = list(map(profit_of, reached.closed_trips))
         track = replace(
             track,
             navs=navs[-2:],
             began=track.began or next((each.point.at for each in navs), None),
-            replaceable=self._replaceable,
-            model_cost=self._model_cost,
-            open_trips=open_trips,
+            replaceable=reached.replaceable,
+            model_cost=reached.model_cost,
+            open_trips=reached.open_trips,
             closed=track.closed + len(gains),
             won=track.won + sum(gain > 0 for gain in gains),
             realised=track.realised + total(gains),

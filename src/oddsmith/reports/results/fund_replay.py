@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import date
 from decimal import Decimal
 
-from msgspec import convert
+from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from oddsmith.config.settings import FundSettings
@@ -17,10 +17,21 @@ from oddsmith.domain.portfolio import HAND, Portfolio
 from oddsmith.domain.refusals import Reason
 from oddsmith.ledger import entries as facts
 from oddsmith.ledger.views import FUNDS, MAKING, MARKETS, SHADOW, Views
-from oddsmith.reports.results.extract import FundHistory, LimitUse, LiveOrder, Point, Quoting, Trade, as_name
+from oddsmith.reports.results.extract import FundHistory, LimitUse, LiveOrder, Point, Quoting, Trade, Trip, as_name
 from oddsmith.reports.results.trips import BY_HAND, Trips
 
 _COUNTS = ("forecasts", "targets", "orders", "filled_orders", "halts", "overfilled_orders", "buys_while_halted")
+
+
+class Progress(Struct, frozen=True):
+    """How far a replay has got. Another can carry on its points and trips from the first four fields."""
+
+    points: list[Point]
+    replaceable: bool  # the last point
+    model_cost: Decimal
+    open_trips: dict[str, Trip]
+    closed_trips: list[Trip] = []
+    fills: list[Trade] = []
 
 
 class FundReplay:
@@ -91,6 +102,14 @@ class FundReplay:
 
     def keep_last_point(self) -> None:
         self._replaceable = False
+
+    def resume(self, earlier: Progress) -> None:
+        self._points, self._replaceable = list(earlier.points), earlier.replaceable
+        self._model_cost = earlier.model_cost
+        self._trips.resume(earlier.open_trips)
+
+    def progress(self) -> Progress:
+        return Progress(self._points, self._replaceable, self._model_cost, *self._trips.so_far(), self._fills)
 
     def history(self) -> FundHistory:
         record = self._views.get(FUNDS, self._owner)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import jinja2
 from markupsafe import Markup
 
 from oddsmith.catalog.scanner import PASSED
@@ -11,27 +10,21 @@ from oddsmith.domain.refusals import Reason
 from oddsmith.reports.results import words
 from oddsmith.reports.results.drawing import DARK, NARROW, WIDE, Figure
 from oddsmith.reports.results.summary import Results
+from oddsmith.reports.templating import templates_of
 from oddsmith.venues.protocol import credit_for
 
 _FILTERS = (dollars, plain, words.percent, words.signed, words.factor, words.briers, words.interval, words.short)
 
 
 def page(results: Results, figures: Mapping[str, Figure]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {each.__name__: each for each in (*_FILTERS, words.spaced, words.tell_outlook)}
-    environment.filters |= {"number": "{:,}".format, "share": "{:.1%}".format, "day": "{:%Y-%m-%d}".format}
+    filters = {each.__name__: each for each in (*_FILTERS, words.spaced, words.tell_outlook)}
+    filters |= {"number": "{:,}".format, "share": "{:.1%}".format, "day": "{:%Y-%m-%d}".format}
 
     def drawn(name: str, wide: bool = False) -> Markup:
         return Markup(figures[name].svg(WIDE if wide else NARROW))  # the renderer escapes its own text
 
     stages = [*(reason for reason in Reason if reason != PASSED), PASSED]
-    template = environment.get_template("report.html")
+    template = templates_of(__package__, filters).get_template("report.html")
     return template.render(
         results=results,
         figures=figures,

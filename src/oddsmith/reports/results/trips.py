@@ -41,6 +41,13 @@ class Trips:
         ]
         return [self._with_payout(market, trip) for market, trip in (*self._closed, *marked)]
 
+    def resume(self, open_trips: dict[str, Trip]) -> None:
+        self._open = dict(open_trips)
+
+    def so_far(self) -> tuple[dict[str, Trip], list[Trip]]:
+        """The open ones by market, unmarked, and the closed ones."""
+        return self._open, [trip for _, trip in self._closed]
+
     def _change(self, entry: facts.Entry, market: str, before: Portfolio, after: Portfolio) -> None:
         old, new = before.positions.get(market), after.positions.get(market)
         if old and after.profits is not before.profits:
