@@ -1,7 +1,9 @@
 """Whatever is typed, a parser of ours gives a value or an error for the operator, and never anything else."""
 
 import gzip
+import json
 import os
+import tarfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from random import Random
@@ -24,6 +26,7 @@ from oddsmith.reports.results.forecast_file import read_forecasts
 from oddsmith.reports.results.growth import benchmark_curve, read_benchmark
 from oddsmith.research import skills
 from oddsmith.venues.protocol import market_id
+from tests.sturdy.test_releases import FIXTURES
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
 PIECES = (
@@ -142,3 +145,20 @@ def test_a_mangled_file_is_read_or_refused(kind, home, monkeypatch):
         path.write_bytes(content)
         with suppress(InputError, OSError):  # the command line prints either
             read(path)
+
+
+def test_a_mangled_extract_is_reported_on_or_refused(oddsmith, home, monkeypatch):
+    monkeypatch.setattr("oddsmith.reports.results.publish.figures", lambda _: {})
+    with tarfile.open(FIXTURES[-1]) as archive:
+        text = archive.extractfile("extract.json").read()
+    values = (None, [], {}, "", 0, -1, 1e308, "0", "-1", "NaN", "1e30", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z")
+    random = Random(1)
+    for _ in range(ROUNDS // 6):
+        inner = extract = json.loads(text)
+        while inner and isinstance(inner, dict | list) and (inner is extract or random.random() < 0.9):
+            keys = list(inner) if isinstance(inner, dict) else range(len(inner))
+            outer, key = inner, random.choice(["funds", "versions"] * 3 * (inner is extract) + list(keys))
+            inner = outer[key]
+        outer[key] = random.choice(values)
+        (home / "extract.json").write_text(json.dumps(extract))
+        assert oddsmith.text("report", "--from", home / "extract.json", "--json").code in (0, 2), (key, outer[key])
