@@ -40,10 +40,10 @@ def test_what_cannot_be_read_as_meant_is_refused_with_its_cause(oddsmith, home, 
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("text", ["€5", "°", "Å—é"])
+@pytest.mark.parametrize("text", ["€5", "°", "Å—é", "café"])
 def test_a_short_text_is_never_taken_for_another_encoding(home, text, encoding):
-    (path := home / "file").write_text(f"{text}\n", encoding=encoding)
-    assert read_text(path) == f"{text}\n"
+    (path := home / "file").write_text(text, encoding=encoding)
+    assert read_text(path) == text
     path.write_text(f"probability,market_price,outcome,forecaster\n.5,.5,1,{text}\n", encoding=encoding)
     assert read_forecasts(path)[0].forecaster == text
 

@@ -44,6 +44,7 @@ def encoding_of(sample: bytes) -> str | None:
     import chardet
 
     known = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+    sample += b"\n\n"  # or an accent in the last byte passes for UTF-8 that was cut short
     return chardet.detect(sample, max_bytes=len(sample), include_encodings=known)["encoding"]
 
 
