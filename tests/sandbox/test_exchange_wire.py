@@ -1,6 +1,7 @@
 """What the official SDKs cannot show: signatures that fail, the venues' traps, and the passing of weeks."""
 
 import base64
+import sys
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
 
@@ -10,6 +11,7 @@ import pytest
 
 from oddsmith.sandbox import keys
 from oddsmith.sandbox.app import application
+from oddsmith.sandbox.clock import SimulatedClock
 from oddsmith.sandbox.replies import name_of
 from oddsmith.sandbox.world import START
 from tests.builders import D
@@ -176,3 +178,15 @@ def test_a_no_position_is_a_short_with_margin_and_its_trade_may_not_name_its_ord
     assert (trade["trade"]["cost"]["value"], "aggressorExecution" in trade["trade"]) == ("0.3200", False)
     assert resolution["positionResolution"]["beforePosition"]["netPositionDecimal"] == "-1.0000"
     assert exchange.cash() == D("5.68") - call("GET", f"/v1/markets/{name_of(market)}/settlement").json()["settlement"]
+
+
+@pytest.mark.parametrize("path", ["/jupiter/orders", "/solana/rpc"])
+def test_without_the_jupiter_extra_the_wallets_routes_say_what_to_install(monkeypatch, path):
+    for name in ("jupiter_account", "solana"):
+        monkeypatch.delitem(sys.modules, f"oddsmith.sandbox.{name}", raising=False)
+    monkeypatch.setitem(sys.modules, "solders.transaction", None)
+    clock = SimulatedClock(START)
+    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(application(WORLD, clock, {})))
+    reply = clock.run(client.post(f"http://localhost{path}", json={}))
+    assert (reply.status_code, reply.json()["code"]) == (424, "the sandbox lacks the jupiter extra")
+    assert "'solders>=" in reply.json()["message"]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from email.utils import format_datetime
 from functools import cache, partial
+from http import HTTPStatus
 from random import Random
 
 from starlette.applications import Starlette
@@ -15,6 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsmith.clock import Clock
 from oddsmith.config.settings import Fault
+from oddsmith.errors import InputError
+from oddsmith.extras import needing
 from oddsmith.sandbox import keys, news, providers
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.jupiter import Jupiter, gateway
@@ -110,8 +113,14 @@ def _wallet_routes(wallet: JupiterExchange) -> ASGIApp:
 
     @cache
     def router() -> Router:
-        from oddsmith.sandbox.jupiter_account import JupiterAccount
-        from oddsmith.sandbox.solana import Solana
+        try:
+            with needing("jupiter", "the sandbox's Jupiter wallet"):
+                from oddsmith.sandbox.jupiter_account import JupiterAccount
+                from oddsmith.sandbox.solana import Solana
+        except InputError as error:
+            # The engine repeats only a refusal's code.
+            body = {"code": "the sandbox lacks the jupiter extra", "message": str(error)}
+            raise ReplyError(HTTPStatus.FAILED_DEPENDENCY, body) from None
 
         return Router([*JupiterAccount(wallet).routes(), *Solana(wallet).routes()])
 
