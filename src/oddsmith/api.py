@@ -72,8 +72,10 @@ def backtest(
     _check(dates)
     with TemporaryDirectory() as empty:
         place = Home.locate(_path(home) if home else Path(empty) if quotes else None, variables, simulated=sandbox)
-        named = config or variables.get("ODDSMITH_CONFIG") or (place.settings if place.settings.exists() else None)
-        chosen = load_settings(_path(named) if named else None).with_account(exchange_id(variables))
+        named = config or variables.get("ODDSMITH_CONFIG")
+        chosen = load_settings(place.settings_file(_path(named) if named else None)).with_account(
+            exchange_id(variables)
+        )
         with closing(Runtime(place, chosen, load_environment({} if sandbox else variables))) as runtime:
             given = [each if callable(each) else _path(each) for each in _several(playbooks)]
             plan = plan_for(

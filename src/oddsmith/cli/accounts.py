@@ -54,7 +54,7 @@ def doctor(*, fund: FundName = None, venue: VenueName = None, common: Common = D
 
     with common.runtime() as runtime, working(runtime):
         home, named, _ = common.locate()
-        settings = named or (home.settings if home.settings.exists() else "the defaults; `oddsmith init` writes a file")
+        settings = home.settings_file(named) or "the defaults; `oddsmith init` writes a file"
         checks = [Check("home", "ok", str(home.state)), Check("settings", "ok", str(settings))]
         checks += runtime.run(examine(runtime, fund, venue_or_all(venue)))
     failures = sum(each.verdict == "failure" for each in checks)

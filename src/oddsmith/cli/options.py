@@ -50,7 +50,7 @@ class Common:
         from oddsmith.config.settings import load_settings
 
         home, named, variables = self.locate()
-        settings = load_settings(named or (home.settings if home.settings.exists() else None))
+        settings = load_settings(home.settings_file(named))
         return settings.with_account(exchange_id(variables))
 
     @contextmanager

@@ -33,6 +33,10 @@ class Home:
     def settings(self) -> Path:
         return self.root / "oddsmith.toml"
 
+    def settings_file(self, named: Path | None) -> Path | None:
+        """The one that was named, or else the home's. None stands for the defaults."""
+        return named or (self.settings if self.settings.exists() else None)
+
     @property
     def playbooks(self) -> Path:
         return self.root / "playbooks"
