@@ -12,6 +12,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 PASSWORD = "planted/database@secret"
+HOLDERS = (
+    "FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' AND datname = current_database()"
+)
 
 
 def programs():
@@ -26,6 +29,10 @@ def execute(url, script):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(script)
         return cursor.fetchall() if cursor.description else None
+
+
+def cut_lock_connections(url):
+    assert execute(url, f"SELECT pg_terminate_backend(pid, 5000) FROM (SELECT DISTINCT pid {HOLDERS}) held")
 
 
 def until(condition, seconds=90):

@@ -27,15 +27,9 @@ from tests import postgres
 from tests.accounts.conftest import Owner
 from tests.agents.conftest import Lab
 from tests.builders import D
+from tests.postgres import cut_lock_connections
 
 VARIABLE = "ODDSMITH_DATABASE_URL"
-HOLDERS = (
-    "FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' AND datname = current_database()"
-)
-
-
-def cut_lock_connections(url):
-    assert postgres.execute(url, f"SELECT pg_terminate_backend(pid, 5000) FROM (SELECT DISTINCT pid {HOLDERS}) held")
 
 
 @pytest.fixture

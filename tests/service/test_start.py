@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 import httpx2
+import psycopg
 import pytest
 from filelock import FileLock
 
@@ -13,8 +14,10 @@ from benchmarks.month import live
 from oddsmith.clock import Clock
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.database import Database
+from oddsmith.ledger.session import key_of
 from oddsmith.sandbox.world import START
 from tests.accounts.conftest import Owner
+from tests.postgres import cut_lock_connections
 from tests.service.conftest import terminate, timed
 from tests.simulation.rig import creates
 
@@ -193,6 +196,32 @@ def test_one_start_a_home_and_its_dashboard_reports_the_jobs(oddsmith, home, mon
     with FileLock(home / "locks/start.lock"):
         second = oddsmith.text("start", "--no-dashboard")
     assert (second.code, "another `oddsmith start`" in second.err) == (1, True)
+
+
+@pytest.mark.parametrize(("rival_stays", "code", "later"), [(True, 3, []), (False, 0, [200])])
+def test_a_start_whose_lock_another_machine_took_is_unhealthy_and_ends_unless_it_gets_it_back(
+    oddsmith, lab, on_postgres, monkeypatch, capsys, rival_stays, code, later
+):
+    oddsmith.configure(MANUAL + NO_POLLS)
+    monkeypatch.setattr("oddsmith.ledger.session.BEAT_SECONDS", 1000)  # or its heartbeat would race the rival
+    urls, seen = [], []
+
+    def take():
+        urls.extend(line.split()[1] for line in capsys.readouterr().err.splitlines() if line.startswith("Dashboard"))
+        cut_lock_connections(on_postgres)
+        assert rival.execute("SELECT pg_try_advisory_lock(%s::int, %s::int)", key_of("start")).fetchone() == (True,)
+
+    def look():
+        seen.append(httpx2.get(f"{urls[0]}/healthz"))
+        if not rival_stays:
+            rival.execute("SELECT pg_advisory_unlock_all()")
+
+    timed(monkeypatch, lab.clock, (1.05, take), (1.55, look), (3, look), (4, terminate))
+    with psycopg.connect(on_postgres, autocommit=True) as rival:
+        result = oddsmith.text("start", "--port", 0)
+    assert (result.code, [each.status_code for each in seen]) == (code, [503, *later])
+    assert "lock start was lost" in seen[0].text
+    assert ("oddsmith: the connection that held the lock start" in result.err) == rival_stays
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ from oddsmith.config.running import Topic
 from oddsmith.engine.runtime import Runtime
 from oddsmith.reports.status import status
 from oddsmith.sandbox.clock import SimulatedClock
-from oddsmith.service.keeper import Keeper, alone
+from oddsmith.service.keeper import Keeper
 from oddsmith.service.notices import TRADES, News
+from oddsmith.service.tenure import alone
 
 _STYLES: dict[Topic, str] = {"promotion": "green", "summary": "bold"}
 

@@ -1,11 +1,9 @@
 """Everything on its schedule, in one process."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from datetime import datetime, timedelta
 from functools import partial
-
-import filelock
 
 from oddsmith.config.playbooks import Playbook
 from oddsmith.config.running import OFF, AlertSettings
@@ -27,6 +25,7 @@ from oddsmith.service.alerts import Alerts
 from oddsmith.service.commands import end_orphan, run_command
 from oddsmith.service.cursors import load, store
 from oddsmith.service.notices import News, cursor_now, news_since
+from oddsmith.service.tenure import Tenure
 
 _RUN, _TURNS = "run", "schedule"
 _OVERDUE = timedelta(minutes=15)
@@ -43,7 +42,7 @@ class Keeper:
     ) -> None:
         """Playbooks' commands run with these `variables`, or with None not at all. Raises for what could never work."""
         self._runtime, self._variables, self._on_news, self._on_trouble = runtime, variables, on_news, on_trouble
-        self._alerts = Alerts(runtime)
+        self._alerts, self._tenure = Alerts(runtime), Tenure(runtime)
         commands = [each for each in self._checked() if each.spec.command and each.spec.schedule.lower() != OFF]
         self.skipped = [each.name for each in commands if variables is None]
         self._vigil = Vigil(runtime, None, self._on_cycle, on_trouble=on_trouble)
@@ -80,15 +79,15 @@ class Keeper:
                 job.next_at < late,
             )
             for job in self.jobs
-        ]
+        ] + self._tenure.probe()
 
     async def keep(self) -> None:
-        """Until `stopping` is set."""
+        """Until `stopping` is set, or a lock is lost for good."""
         self._alerts.begin()
         works = [partial(self._keep_command, *each) for each in self._commands]
         works += [partial(self._keep_running, job) for job in filter(None, [self._run])]
         try:
-            await self._vigil.keep_all([*works, self._keep_telling], sweeping=self._run is None)
+            await self._vigil.keep_all([*works, self._keep_telling, self._tenure.keep], sweeping=self._run is None)
         finally:
             await self._tell(last_chance=True)
 
@@ -179,13 +178,3 @@ class Keeper:
         with self._runtime.ledger.read() as reading:
             last = reading.find(CYCLES, reading.find(LAST_CYCLE, _RUN) or "")
         return last.started_at if last and not (last.ended and last.ended.failed) else None
-
-
-@asynccontextmanager
-async def alone(runtime: Runtime) -> AsyncIterator[None]:
-    async with AsyncExitStack() as stack:
-        try:
-            await stack.enter_async_context(runtime.lock("start", wait=False))
-        except filelock.Timeout:
-            raise BusyError(f"another `oddsmith start` is at work in {runtime.home.state}") from None
-        yield
