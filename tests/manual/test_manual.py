@@ -74,8 +74,6 @@ def test_links_resolve(page):
         name, _, anchor = target.partition("#")
         path = (page.parent / name).resolve() if name else page
         assert path.exists(), target
-        if target == "benchmarks.md#backtests" and "## Backtests" not in path.read_text():
-            pytest.xfail("the benchmarks page has no section on backtests yet")
         headings = re.findall(r"^#+ (.*)", FENCE.sub("", path.read_text()), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], target
     assert page.name == "README.md" or f"(docs/{page.name}" in PAGES[ROOT / "README.md"]
