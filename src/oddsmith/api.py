@@ -15,6 +15,7 @@ from oddsmith.backtest import results
 from oddsmith.backtest.plan import plan_for
 from oddsmith.backtest.results import HELD_OUT, Backtest, Outcome
 from oddsmith.config.environment import exchange_id, load_environment, read_variables
+from oddsmith.config.files import own_path
 from oddsmith.config.home import Home
 from oddsmith.config.settings import load_settings
 from oddsmith.decide.favourites import Column, Quotes
@@ -98,7 +99,7 @@ def _check(dates: str | None) -> None:
 
 
 def _path(file: File) -> Path:
-    return Path(file).expanduser()
+    return own_path(Path(file), repr(str(file)))
 
 
 def _saved(rows: Iterable[Mapping[str, Any]], path: Path) -> Path:

@@ -134,6 +134,7 @@ def test_a_file_reads_the_same_however_it_was_saved(sheet, tmp_path):
         ([quote()], ["--fund", "nobody"], "there is no fund nobody"),
         ([quote()], ["--playbook", "no/where"], "there is no playbook folder"),
         (None, [], "is empty"),
+        (None, ["~nobody-here/quotes.csv"], "a name that is no user's"),
     ],
 )
 def test_bad_input_names_its_cause(oddsmith, sheet, rows, options, message):

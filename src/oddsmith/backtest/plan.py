@@ -82,7 +82,7 @@ class Plan:
                 text = inspect.getsource(given)
             playbook = Playbook(name, Path(), Spec(method="code", function=f"__main__:{name}"), text)
             return dataclasses.replace(self._with_fund(playbook), functions=self.functions | {name: _pickled(given)})
-        folder = Path(given).expanduser()
+        folder = own_path(given, repr(str(given)))
         folder = folder.parent if folder.name == "playbook.toml" else folder
         own = (folder / "playbook.toml").is_file() or len(folder.parts) > 1
         if own and not folder.is_dir():

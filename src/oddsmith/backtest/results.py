@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 
 from oddsmith.backtest.plan import Changes, Plan, trials
 from oddsmith.backtest.replay import Replayed, Tell, replay
+from oddsmith.config.files import own_path
 from oddsmith.config.home import Home
 from oddsmith.domain.refusals import Reason
 from oddsmith.engine.funds import fund_records
@@ -81,7 +82,7 @@ class Outcome:
         """Write the usual report. It may replace an earlier report, and nothing else."""
         from oddsmith.reports.results import publish
 
-        folder = Path(folder).expanduser()
+        folder = own_path(Path(folder), "the folder")
         publish.check(Destinations(Home(folder / "none"), (), False), folder, folder / "extract.json")
         return publish.write(self.extract, folder, folder / "extract.json")[1]
 

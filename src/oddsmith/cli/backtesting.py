@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, number
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, expanded, number
 from oddsmith.cli.results import Dates, Overwrite, destinations
 from oddsmith.errors import InputError
 
@@ -44,9 +44,9 @@ def backtest(
     from oddsmith.cli.output import emit, working
 
     sweep, share = dict(map(_change, changes or ())), float(number("--held-out", held_out))
-    file, forecasts = file and file.expanduser(), forecasts and forecasts.expanduser()
+    file, forecasts = file and expanded(file), forecasts and expanded(forecasts)
     places = destinations(common, overwrite, file, forecasts)
-    folder = out.expanduser() if out else places.default / "backtest"
+    folder = expanded(out) if out else places.default / "backtest"
     if not no_report:
         from oddsmith.reports.results import publish
 

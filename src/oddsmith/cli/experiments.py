@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from oddsmith.cli.options import DEFAULTS, Common, Flag
+from oddsmith.cli.options import DEFAULTS, Common, Flag, expanded
 from oddsmith.errors import InputError, OddsmithError
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def start(
     from oddsmith.config.files import read_text
     from oddsmith.engine import experiments
 
-    text = read_text(prompt.expanduser()) if prompt else None
+    text = read_text(expanded(prompt)) if prompt else None
     with common.runtime() as runtime:
         if model is not None:
             from oddsmith.engine.desk import desk_of

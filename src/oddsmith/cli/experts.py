@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter, validators
 
-from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, MarketName, VenueName, venue_or_all
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, MarketName, VenueName, expanded, venue_or_all
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -165,7 +165,7 @@ def advise(
         raise InputError(f"the question and each --option must be 1 to {_MOST_WORDING:,} characters")
     if not 2 <= len({each.casefold() for each in options}) == len(options) <= _MOST_OPTIONS:
         raise InputError(f"give 2 to {_MOST_OPTIONS} different options, each with --option")
-    if len(known := read_text(context.expanduser()) if context else "") > _MOST_CONTEXT:
+    if len(known := read_text(expanded(context)) if context else "") > _MOST_CONTEXT:
         raise InputError(f"{context} is longer than {_MOST_CONTEXT:,} characters")
 
     from oddsmith.engine.advice import advise

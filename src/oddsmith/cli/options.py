@@ -111,3 +111,9 @@ def number(option: str, text: str, low: Decimal | int = 0, high: Decimal | int =
 
 def optional_number(option: str, text: str | None) -> Decimal | None:
     return None if text is None else number(option, text)
+
+
+def expanded(path: Path) -> Path:
+    from oddsmith.config.files import own_path
+
+    return own_path(path, repr(str(path)))

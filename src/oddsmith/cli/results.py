@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, number
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, expanded, number
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def score(
 
     _refuse("is for the ledger, not a FILE", {"--fund": fund, "--versions": versions})
     rate, rules = FEE_RATE if fee_rate is None else number("--fee-rate", fee_rate), common.settings().standing
-    found = score_forecasts(read_forecasts(file.expanduser(), dates), fee_rate=rate, rules=rules)
+    found = score_forecasts(read_forecasts(expanded(file), dates), fee_rate=rate, rules=rules)
     return emit(common, found, lambda screen: show_file_scores(screen, found))
 
 
@@ -71,10 +71,10 @@ def report(
     _refuse("cannot be used with --from", {"--fund": source and fund, "--extract": source and extract})
     if file and file.suffix.lower() != ".json":
         raise InputError(f"an extract's name must end in .json, unlike {file}")
-    source, benchmark = source and source.expanduser(), benchmark and benchmark.expanduser()
+    source, benchmark = source and expanded(source), benchmark and expanded(benchmark)
     places = destinations(common, overwrite, source, benchmark)
-    folder = out.expanduser() if out else places.default / "rebuilt" if source else places.default
-    extract_at = (file.expanduser() if file else folder / "extract.json") if extract else None
+    folder = expanded(out) if out else places.default / "rebuilt" if source else places.default
+    extract_at = (expanded(file) if file else folder / "extract.json") if extract else None
     publish.check(places, folder, extract_at)
     index = benchmark and read_benchmark(benchmark, benchmark_name, dates)
     found = read_extract(source) if source else _extract(common, fund)
@@ -115,7 +115,7 @@ def export(
     from oddsmith.reports.results.export import encoded, planned, table_of
 
     places = destinations(common, overwrite)
-    form, paths = planned(table, form, out.expanduser() if out else places.default)
+    form, paths = planned(table, form, expanded(out) if out else places.default)
     places.check(paths.values())
     extract, written = _extract(common, fund), []
     for name, path in paths.items():
@@ -156,7 +156,7 @@ def destinations(common: Common, overwrite: bool, *inputs: Path | None) -> "Dest
     from oddsmith.reports.results.destinations import Destinations
 
     home, named, _ = common.locate()
-    read = (home.ledger, home.settings, named, common.env_file and common.env_file.expanduser(), *inputs)
+    read = (home.ledger, home.settings, named, common.env_file and expanded(common.env_file), *inputs)
     return Destinations(home, tuple(filter(None, read)), overwrite)
 
 

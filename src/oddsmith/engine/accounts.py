@@ -4,14 +4,13 @@ import hashlib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import filelock
 import platformdirs
 
 from oddsmith.config.environment import KEY_VARIABLES
-from oddsmith.config.files import read_text
+from oddsmith.config.files import own_path, read_text
 from oddsmith.domain.accounts import Binding
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
@@ -113,7 +112,7 @@ def pem_of(secret: str) -> str:
     if "-----" in secret:
         return secret.replace("\\n", "\n")
     try:
-        return read_text(Path(secret).expanduser())
+        return read_text(own_path(secret, "the key's path"))
     except (InputError, ValueError, RuntimeError):
         # It may be a mangled key rather than a path, so it is not repeated.
         raise InputError("KALSHI_PRIVATE_KEY is neither PEM text nor the path of a readable file") from None
