@@ -22,7 +22,7 @@ from oddsmith.backtest.quote_file import QuoteFile, market_name, read_quotes
 from oddsmith.backtest.recorded import REPLAYED
 from oddsmith.backtest.submissions import Submission
 from oddsmith.config.environment import Environment
-from oddsmith.config.files import convert
+from oddsmith.config.files import convert, own_path
 from oddsmith.config.home import Home
 from oddsmith.config.playbooks import Playbook, Spec, load_playbook
 from oddsmith.config.settings import FundSettings, Settings, TapeSettings
