@@ -11,6 +11,7 @@ from oddsmith.decide.caps import Caps
 from oddsmith.domain.accounts import Statement
 from oddsmith.domain.orders import Intent
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
+from oddsmith.engine import statements
 from oddsmith.engine.account_execution import AccountExecution
 from oddsmith.engine.execution import Execution
 from oddsmith.engine.mirror import Mirror
@@ -98,7 +99,7 @@ BUGS = (
         "a restart forgets open orders": patch.object(AccountExecution, "begin", _begin_by_forgetting),
         "an order that is not listed at once is taken for absent": patch.object(Mirror, "_lag", timedelta()),
         "fills are booked each time they are read": patch.object(
-            Mirror, "_unseen", lambda self, writing, statement: statement
+            statements, "unseen", lambda writing, fund, statement: statement
         ),
         "a NO price is sent as it is": patch.object(Intent, "yes_limit", property(lambda self: self.limit)),
         "holdings do not count toward the limits": patch.object(Caps, "_hold", lambda self, market, costs: None),

@@ -16,7 +16,7 @@ from oddsmith.decide.favourites import Column
 from oddsmith.errors import InputError
 from oddsmith.reports.results.cells import DateOrder, amount_parser, moment_parser, outcome, share
 from oddsmith.reports.results.sheets import Sheet, read_sheet
-from oddsmith.venues.protocol import VENUES
+from oddsmith.venues.protocol import VENUES, spelled
 
 Codes = NDArray[np.int32]
 
@@ -63,9 +63,7 @@ def market_name(venue: str, market: str) -> str | None:
     prefix, _, rest = market.partition(":")
     if rest and prefix.lower() in VENUES and venue in ("", prefix.lower()):
         venue, market = prefix.lower(), rest
-    return (
-        f"{venue}:{market.upper() if venue in ('kalshi', 'jupiter') else market.lower()}" if venue in VENUES else None
-    )
+    return spelled(venue, market) if venue in VENUES else None
 
 
 def read_quotes(path: Path, dates: DateOrder | None = None) -> QuoteFile:

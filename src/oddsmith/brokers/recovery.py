@@ -60,11 +60,9 @@ def new_records(
         if found.id not in ids and _same_terms(found, portfolio.orders[key]):
             ids[found.id] = key
             yield Accepted(key, found.id)
-    listed, strays, records = (
-        {each.id for each in statement.orders},
-        defaultdict(list),
-        list[tuple[datetime, Event | VenueFill]](),
-    )
+    listed = {each.id for each in statement.orders}
+    strays = defaultdict(list)
+    records = list[tuple[datetime, Event | VenueFill]]()
     nameless = {order.intent.market for key, order in portfolio.orders.items() if key not in ids.values()}
     if statement.absent is not None:  # an order there is named before it is sent
         nameless = set()
@@ -146,7 +144,7 @@ def _from_the_chain(
     if (found.market, found.exposure) != (order.intent.market, order.intent.exposure):
         return [Unknown(key, "the venue's record of it has other terms")]
     left = max(ZERO, found.contracts - order.filled)
-    return [Ended(key, f"{plain(left)} of {plain(found.contracts)} did not fill" if left else "")]
+    return [Ended.leaving(key, left, found.contracts)]
 
 
 def _from_its_record(
@@ -207,7 +205,7 @@ def _silent_for(order: OpenOrder, missed_since: datetime, statement: Statement, 
 
 def _ended(key: str, order: OpenOrder, filled: Decimal) -> Ended:
     left = order.intent.contracts - filled
-    return Ended(key, f"{plain(left)} of {plain(order.intent.contracts)} did not fill" if left else "")
+    return Ended.leaving(key, left, order.intent.contracts)
 
 
 def _could_be(found: VenueOrder, key: str, order: OpenOrder) -> bool:

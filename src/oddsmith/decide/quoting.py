@@ -84,8 +84,7 @@ def _stance(prospect: Prospect, situation: Situation, rules: QuotingRules) -> _S
     for order in situation.portfolio.quotes(market.id).values():
         if order.intent.posting and (jump := jumped(market.id, order.intent.posting.mid, touch, limits)):
             return jump
-    # A game is over by its expected settlement, which can be long before its market's close.
-    end = min(filter(None, (market.closes_at, market.settles_at)), default=None)
+    end = market.ends_at
     if end is None or (last := end - timedelta(minutes=rules.close_minutes)) < situation.now + _MINUTE:
         when = f"it ends at {end:%Y-%m-%d %H:%M} UTC" if end else "the venue does not say when it ends"
         return Refusal(market.id, Reason.NEAR_CLOSE, f"{when}, and quotes stop {rules.close_minutes:g} minutes before")
@@ -198,10 +197,8 @@ def _sized(side: Side, bid: _Bid, stance: _Stance, situation: Situation, rules: 
     caps = Caps(situation, portfolio.equity).with_budgets()
     room, cap = caps.room(caps.quote_draw(market, bid.backing.shares))
     cash, cash_cap = caps.room(caps.cash(market))
-    sells, stake = (
-        round_down(portfolio.netting(market, side), ONE),
-        ZERO if isinstance(bid.stake, Refusal) else bid.stake,
-    )
+    sells = round_down(portfolio.netting(market, side), ONE)
+    stake = ZERO if isinstance(bid.stake, Refusal) else bid.stake
     allowed = min(fees.affordable(cash, bid.limit), sells + fees.affordable(room, bid.limit))
     wanted = min(fees.affordable(rules.size * portfolio.equity, bid.limit), sells + fees.affordable(stake, bid.limit))
     contracts, fewest = min(allowed, wanted), prices.fewest_contracts(bid.limit, stance.terms)

@@ -105,6 +105,11 @@ class Market(Struct, frozen=True, kw_only=True):
         for moment in (self.closes_at, self.settles_at):
             require_between("the year of its close", moment.year if moment else None, 2000, 2999)
 
+    @property
+    def ends_at(self) -> datetime | None:
+        """A game is over by its expected settlement, which can be long before its market's close."""
+        return min(filter(None, (self.closes_at, self.settles_at)), default=None)
+
 
 class PricePoint(Struct, frozen=True):
     at: datetime

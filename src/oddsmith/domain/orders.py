@@ -3,12 +3,13 @@
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum, auto
+from typing import Self
 
 from msgspec import Struct
 
 from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action, Fees
-from oddsmith.domain.money import ZERO
+from oddsmith.domain.money import ZERO, plain
 
 
 class Purpose(StrEnum):
@@ -112,6 +113,10 @@ class Ended(OrderEvent, frozen=True):
 
     detail: str = ""
     presumed: bool = False  # no trace of it was found, at a venue that cannot prove that there is none
+
+    @classmethod
+    def leaving(cls, order: str, left: Decimal, asked: Decimal) -> Self:
+        return cls(order, f"{plain(left)} of {plain(asked)} did not fill" if left else "")
 
 
 class Unknown(OrderEvent, frozen=True):

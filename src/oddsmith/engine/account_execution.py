@@ -17,14 +17,14 @@ from oddsmith.domain.portfolio import Basket, OpenOrder, Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.accounts import Account, connect
 from oddsmith.engine.execution import Execution
-from oddsmith.engine.funds import Fund
+from oddsmith.engine.funds import Fund, current_portfolio
 from oddsmith.engine.mirror import mirror_of
 from oddsmith.engine.paper_quotes import tend
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import BasketClosed, BasketOpened, Reported
 from oddsmith.ledger.views import FUNDS
 from oddsmith.venues.account import SigningTrader
-from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.hub import Snapshot, readable
 from oddsmith.venues.transport import ServiceError
 
 
@@ -135,7 +135,7 @@ class AccountExecution(Execution):
             return None
         read = await self._runtime.venues.snapshots(intent.market for intent in intents)
         self.refuse(failed := [each for each in read.values() if isinstance(each, Refusal)])
-        return None if failed else {key: each for key, each in read.items() if isinstance(each, Snapshot)}
+        return None if failed else readable(read)
 
     def _objection(self, intent: Intent) -> Refusal | None:
         market, statement = intent.market, self._mirror.statement
@@ -183,7 +183,7 @@ class AccountExecution(Execution):
             if self._stopped or is_level(basket) or not self._is_intact(basket):
                 break
             read = await self._runtime.venues.snapshots(basket.held)
-            situation = self.look({market: each for market, each in read.items() if isinstance(each, Snapshot)})
+            situation = self.look(readable(read))
             allowed = (
                 plan for plan in plans(key, basket, situation) if not check(plan.intents, situation, basket.equity)
             )
@@ -218,8 +218,7 @@ class AccountExecution(Execution):
         return [order for key, order in self._orders().items() if key in keys and order.venue_id]
 
     def _portfolio(self) -> Portfolio:
-        with self._runtime.ledger.read() as reading:
-            return reading.get(FUNDS, self._fund.id).portfolio
+        return current_portfolio(self._runtime, self._fund.id)
 
     def _declined(self, intents: Sequence[Intent]) -> bool:
         confirm = self._runtime.confirm

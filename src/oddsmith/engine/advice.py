@@ -100,10 +100,8 @@ async def advise(
     try:
         async with desk.tab(Payer(NAME)) as tab:
             web = WebTools(dossier, desk.search(model), tab)
-            toolbox, record = (
-                Toolbox([*web.tools, *(markets.catalog_tools if catalogs else ())], _BUDGETS),
-                recorder(runtime, None, NAME, uuid4().hex[:12]),
-            )
+            toolbox = Toolbox([*web.tools, *(markets.catalog_tools if catalogs else ())], _BUDGETS)
+            record = recorder(runtime, None, NAME, uuid4().hex[:12])
             runtime.progress("Researching")
             said = await ask(
                 desk,

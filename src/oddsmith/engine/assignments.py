@@ -1,9 +1,12 @@
 """Which markets have experts."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from oddsmith.catalog.twins import Outline
-from oddsmith.config.playbooks import EXPERT
+from oddsmith.config.playbooks import EXPERT, Playbook
+from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.engine.experiments import running
 from oddsmith.engine.following import follow
@@ -14,8 +17,35 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Assigned, Lapsed
 from oddsmith.ledger.store import Reading
-from oddsmith.ledger.views import ASSIGNMENTS, MARKETS
+from oddsmith.ledger.views import ASSIGNMENTS, KNOWLEDGE, MARKETS
 from oddsmith.venues.protocol import market_id
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One expert, on one market, for one fund."""
+
+    fund: Fund
+    playbook: Playbook
+    market: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.fund.id} {self.market} {self.playbook.name}"
+
+    @property
+    def assignment(self) -> str:
+        return f"{self.fund.id} {self.market}"
+
+    def known(self, reading: Reading) -> Knowledge:
+        return reading.find(KNOWLEDGE, self.key) or Knowledge()
+
+
+def seats_of(runtime: Runtime, reading: Reading, funds: Iterable[Fund]) -> Iterator[Seat]:
+    markets = assigned(runtime, reading)
+    for fund in funds:
+        for playbook in (each for each in fund.playbooks if each.spec.method == "expert" and not each.idle):
+            yield from (Seat(fund, playbook, each) for each in markets.get(fund.id, ()) if venue_of(each) in fund.reach)
 
 
 async def assign(runtime: Runtime, markets: list[str], name: str | None) -> None:

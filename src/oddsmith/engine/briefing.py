@@ -42,10 +42,8 @@ def briefing(runtime: Runtime, fund: Fund, playbook: Playbook) -> tuple[Json, di
     with runtime.ledger.read() as reading:
         portfolio, allowed = portfolio_of(reading, fund), allowance(runtime, reading, fund, playbook.version)
         assert allowed
-        shown, tally = (
-            dict(list(stakes(portfolio, fund).items())[:MOST_HOLDINGS]),
-            reading.get(VERSIONS, playbook.version).tally,
-        )
+        shown = dict(list(stakes(portfolio, fund).items())[:MOST_HOLDINGS])
+        tally = reading.get(VERSIONS, playbook.version).tally
         account = {
             "mode": fund.mode,
             "equity": portfolio.equity.quantize(CENT),

@@ -22,7 +22,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
 from oddsmith.ledger.entries import Left
 from oddsmith.ledger.views import MARKETS
-from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.hub import readable
 
 _FAILURES = (Reason.VENUE_UNAVAILABLE, Reason.ORDER_UNRESOLVED, Reason.OUT_OF_STEP, Reason.FOREIGN_ORDER)
 
@@ -57,7 +57,7 @@ async def preview_sales(
             if stop and not chosen:
                 raise SafetyError(f"{fund.name}: {stop.detail}")
             read = await runtime.venues.snapshots(chosen)
-            situation = execution.look({key: each for key, each in read.items() if isinstance(each, Snapshot)})
+            situation = execution.look(readable(read))
         for key, held in chosen.items():
             sale, found = Sale(fund.id, fund.mode, key, held.side, held.contracts, held.cost), stop or read[key]
             if isinstance(found, Refusal):
@@ -103,21 +103,15 @@ async def sell(runtime: Runtime, funds: Sequence[Fund], previewed: Sequence[Sale
                 if isinstance(found, Refusal):
                     execution.refuse([found])
                 else:
-                    target, snapshots = (
-                        Target(sale.market, sale.side, ZERO, sale.limit, Purpose.CLOSE),
-                        {sale.market: found},
-                    )
+                    target = Target(sale.market, sale.side, ZERO, sale.limit, Purpose.CLOSE)
+                    snapshots = {sale.market: found}
                     fills = await execution.pursue([target], execution.look(snapshots), snapshots)
                 sold, fee = total(fill.contracts for fill in fills), total(fill.fee for fill in fills)
-                proceeds, refusals = (
-                    total(fill.contracts * fill.price for fill in fills) - fee,
-                    execution.refusals[earlier:],
-                )
+                proceeds = total(fill.contracts * fill.price for fill in fills) - fee
+                refusals = execution.refusals[earlier:]
                 left = f"{plain(sale.held - sold)} are still held" if sold < sale.held else ""
-                problem, failed = (
-                    refusals[0].detail if refusals else left,
-                    any(each.reason in _FAILURES for each in refusals),
-                )
+                problem = refusals[0].detail if refusals else left
+                failed = any(each.reason in _FAILURES for each in refusals)
                 done.append(replace(sale, contracts=sold, proceeds=proceeds, fee=fee, problem=problem, failed=failed))
     return done
 

@@ -24,7 +24,7 @@ from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.allowances import allowance
 from oddsmith.engine.forecasts import refused
-from oddsmith.engine.funds import Fund
+from oddsmith.engine.funds import Fund, current_portfolio
 from oddsmith.engine.paper_quotes import tend
 from oddsmith.engine.resting import bids_resting
 from oddsmith.engine.runtime import Runtime
@@ -198,8 +198,7 @@ class Execution:
 
     def _orders(self) -> dict[str, OpenOrder]:
         """Those that rest, or may."""
-        with self._runtime.ledger.read() as reading:
-            orders = reading.get(FUNDS, self._booking.id).portfolio.orders
+        orders = current_portfolio(self._runtime, self._booking.id).orders
         return {key: order for key, order in orders.items() if order.intent.rests_until}
 
     def _unwanted(self) -> list[str]:

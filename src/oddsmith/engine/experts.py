@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -15,10 +15,9 @@ from msgspec.structs import replace
 from oddsmith.config.playbooks import Playbook, prompts_in
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.forecasts import Payer
-from oddsmith.domain.knowledge import Knowledge
-from oddsmith.domain.markets import Status, venue_of
+from oddsmith.domain.markets import Status
 from oddsmith.domain.refusals import Refusal
-from oddsmith.engine.assignments import assigned
+from oddsmith.engine.assignments import Seat, seats_of
 from oddsmith.engine.desk import staff_of
 from oddsmith.engine.execution import portfolio_of
 from oddsmith.engine.forecasts import refused, stamp
@@ -36,17 +35,6 @@ from oddsmith.research.desk import Desk
 from oddsmith.research.job import LONGEST, Expert, Role, Subject
 from oddsmith.research.panel import PanelJob
 from oddsmith.venues.hub import Snapshot
-
-
-@dataclass(frozen=True)
-class Seat:
-    fund: Fund
-    playbook: Playbook
-    market: str
-
-    @property
-    def key(self) -> str:
-        return f"{self.fund.id} {self.market} {self.playbook.name}"
 
 
 @dataclass(frozen=True)
@@ -76,7 +64,7 @@ class Experts:
         """Returns once those with cause have been started. A slow expert delays nobody."""
         runtime = self._runtime
         with runtime.ledger.read() as reading:
-            seats = list(self._seats(reading, funds))
+            seats = list(seats_of(runtime, reading, funds))
         read, skills = await runtime.venues.snapshots(seat.market for seat in seats), library(runtime)
         self.seats, self._latest = len(seats), {}
         with runtime.ledger.write() as writing:
@@ -84,7 +72,7 @@ class Experts:
             resting = own_bids(writing)
             # Fetched together, or each seat would make two queries of its own.
             writing.some(KNOWLEDGE, (seat.key for seat in seats))
-            writing.some(ASSIGNMENTS, (f"{seat.fund.id} {seat.market}" for seat in seats))
+            writing.some(ASSIGNMENTS, (seat.assignment for seat in seats))
             for seat in seats:
                 if snapshot := self._open(writing, seat, read[seat.market]):
                     touch = snapshot.book.without(resting.get(seat.market, {})).tight(
@@ -104,22 +92,14 @@ class Experts:
                 self._unreadable.add(found)
                 writing.append(*refused([found], [seat.fund.id]))
             return None
-        status, record = found.market.state.status, writing.find(ASSIGNMENTS, f"{seat.fund.id} {seat.market}")
+        status, record = found.market.state.status, writing.find(ASSIGNMENTS, seat.assignment)
         if status is Status.SETTLED and record and record.watching:
             writing.append(Assigned(seat.fund.id, seat.market, watching=False))
         return found if status is Status.OPEN else None
 
     def _cause(self, reading: Reading, seat: Seat) -> Cause | None:
         seen = self._latest.get(seat.key)
-        return cause(_known(reading, seat), seen.subject, seen.rules, self._runtime.clock.now()) if seen else None
-
-    def _seats(self, reading: Reading, funds: Sequence[Fund]) -> Iterator[Seat]:
-        markets = assigned(self._runtime, reading)
-        for fund in funds:
-            for playbook in (each for each in fund.playbooks if each.spec.method == "expert" and not each.idle):
-                yield from (
-                    Seat(fund, playbook, each) for each in markets.get(fund.id, ()) if venue_of(each) in fund.reach
-                )
+        return cause(seat.known(reading), seen.subject, seen.rules, self._runtime.clock.now()) if seen else None
 
     def _rules(self, reading: Reading, playbook: Playbook) -> Expert:
         """A frozen playbook keeps to its share of research by waiting that much longer."""
@@ -164,7 +144,7 @@ class Experts:
         with runtime.ledger.read() as reading:
             if (why := self._cause(reading, seat)) is None:
                 return None
-            known, held = _known(reading, seat), portfolio_of(reading, seat.fund).positions.get(seat.market)
+            known, held = seat.known(reading), portfolio_of(reading, seat.fund).positions.get(seat.market)
         seen = self._latest[seat.key]
         relevant = partial(seen.skills.relevant, seat.fund, [seen.subject.market])
         return PanelJob(
@@ -186,9 +166,9 @@ class Experts:
         """A market that was removed while its expert thought is not bought."""
         with self._runtime.ledger.read() as reading:
             # Listing every seat costs as much as there are experts, so the usual case is looked up.
-            if (record := reading.find(ASSIGNMENTS, f"{seat.fund.id} {seat.market}")) and record.watching:
+            if (record := reading.find(ASSIGNMENTS, seat.assignment)) and record.watching:
                 return [seat.fund]
-            return [each.fund for each in self._seats(reading, [seat.fund]) if each.key == seat.key]
+            return [each.fund for each in seats_of(self._runtime, reading, [seat.fund]) if each.key == seat.key]
 
 
 async def staffed(runtime: Runtime, funds: Iterable[Fund], locks: AsyncExitStack) -> list[Fund]:
@@ -200,10 +180,6 @@ async def staffed(runtime: Runtime, funds: Iterable[Fund], locks: AsyncExitStack
                 await locks.enter_async_context(runtime.lock(f"experts-{fund.id}", wait=False))
                 ours.append(fund)
     return ours
-
-
-def _known(reading: Reading, seat: Seat) -> Knowledge:
-    return reading.find(KNOWLEDGE, seat.key) or Knowledge()
 
 
 def role_models(runtime: Runtime, playbook: Playbook) -> dict[str, str]:

@@ -9,6 +9,7 @@ from oddsmith.config.playbooks import Playbook
 from oddsmith.config.settings import ACCOUNT_FUND, MANUAL, RESEARCH_FUND, FundSettings
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import ZERO
+from oddsmith.domain.portfolio import Portfolio
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import FundOpened, Mode, Replaced, VersionAdopted
@@ -168,6 +169,11 @@ def fund_taking(runtime: Runtime, name: str | None) -> Fund:
         known = f": {', '.join(fund.name for fund in funds)}" if funds else "; an account must be named"
         raise InputError(f"the fund {name} is not active" if name else f"say which fund with --fund{known}")
     return funds[0]
+
+
+def current_portfolio(runtime: Runtime, fund: str) -> Portfolio:
+    with runtime.ledger.read() as reading:
+        return reading.get(FUNDS, fund).portfolio
 
 
 def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:

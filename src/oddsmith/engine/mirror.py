@@ -8,27 +8,23 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import chain, repeat
 
-from msgspec.structs import replace
-
 from oddsmith.brokers import recovery
-from oddsmith.catalog.twins import Outline
 from oddsmith.decide.checks import unresolved
 from oddsmith.domain.accounts import Payout, Statement, VenueFill, VenueOrder
 from oddsmith.domain.books import Side
-from oddsmith.domain.markets import Market
 from oddsmith.domain.money import CENT, dollars, plain, total
 from oddsmith.domain.orders import Event, Fill, Intent
 from oddsmith.domain.portfolio import Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
+from oddsmith.engine import statements
 from oddsmith.engine.accounts import Account, connect
 from oddsmith.engine.execution import report
-from oddsmith.engine.following import follow
-from oddsmith.engine.funds import Fund
+from oddsmith.engine.funds import Fund, current_portfolio
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
-from oddsmith.ledger.entries import Adopted, Bound, Claimed, Halted, Reconciled, Traded, Transferred
+from oddsmith.ledger.entries import Bound, Claimed, Halted, Reconciled, Traded, Transferred
 from oddsmith.ledger.store import Writing
-from oddsmith.ledger.views import FUNDS, MARKETS, SEEN
+from oddsmith.ledger.views import FUNDS
 from oddsmith.venues.account import SigningTrader
 from oddsmith.venues.transport import ServiceError
 
@@ -91,9 +87,8 @@ class Mirror:
             for event in recovery.attested(key, portfolio.orders[key], filled, price, fee):
                 self._book(writing, event)
             if statement and not self._portfolio(writing).orders:
-                self._adopt(
-                    writing, recovery.gap(self._portfolio(writing), statement), self._unseen(writing, statement)
-                )
+                gap = recovery.gap(self._portfolio(writing), statement)
+                statements.adopt(writing, self.fund.id, gap, statements.unseen(writing, self.fund.id, statement))
         return True
 
     async def mismatch(self) -> str | None:
@@ -104,16 +99,14 @@ class Mirror:
             *(each.market for each in statement.fills),
             *(each.market for each in statement.payouts),
         }
-        with self.runtime.ledger.read() as reading:
-            missing = reading.get(FUNDS, self.fund.id).portfolio.positions.keys() - known
+        missing = current_portfolio(self.runtime, self.fund.id).positions.keys() - known
         return f"it knows nothing of the position in {min(missing)}" if missing else None
 
     def stop(self) -> str | None:
         """Why a live fund was kept from trading, if that is something for its operator to look at."""
         if self.fund.mode != "live":
             return None
-        with self.runtime.ledger.read() as reading:
-            refusal = unresolved(reading.get(FUNDS, self.fund.id).portfolio) or self.obstacle
+        refusal = unresolved(current_portfolio(self.runtime, self.fund.id)) or self.obstacle
         return refusal.detail if refusal else None
 
     @property
@@ -132,8 +125,7 @@ class Mirror:
 
     def _is_hopeless(self) -> bool:
         """An order that has been in doubt for several times the lag will not clear up in the next minute."""
-        with self.runtime.ledger.read() as reading:
-            orders = reading.get(FUNDS, self.fund.id).portfolio.orders.values()
+        orders = current_portfolio(self.runtime, self.fund.id).orders.values()
         long_ago = self.runtime.clock.now() - 3 * self._lag
         return any(
             each.breached or (each.unknown and (each.intent.rests_until or each.at) < long_ago) for each in orders
@@ -142,8 +134,7 @@ class Mirror:
     async def _push(self) -> None:
         """Send again the very bytes of an order that is in doubt, since a chain takes them only once."""
         if isinstance(trader := self.account.trader, SigningTrader):
-            with self.runtime.ledger.read() as reading:
-                portfolio = reading.get(FUNDS, self.fund.id).portfolio
+            portfolio = current_portfolio(self.runtime, self.fund.id)
             for order in portfolio.orders.values():
                 if order.signed:
                     await trader.follow(order.signed, resend=not (portfolio.halted and order.intent.reserve))
@@ -160,14 +151,14 @@ class Mirror:
                 raise InputError(f"the account's key was refused: {error}. `oddsmith doctor` says why") from error
             raise
         self.claimable = statement.claimable
-        await self._follow({*statement.holdings, *(fill.market for fill in statement.fills)})
+        await statements.follow_markets(self.runtime, self.account.binding.venue, statement)
         return statement
 
     async def _read_and_book(self) -> Refusal | None:
         began = self.runtime.clock.now()
         statement = await self._read()
         with self.runtime.ledger.write() as writing:
-            statement = self._unseen(writing, statement)
+            statement = statements.unseen(writing, self.fund.id, statement)
             if writing.get(FUNDS, self.fund.id).reconciled_at is None:
                 return self._first_reading(writing, statement)
             for found in recovery.new_records(self._portfolio(writing), statement, began, self._lag):
@@ -179,30 +170,6 @@ class Mirror:
                 self._book(writing, event)
             return self._conclude(writing, statement)
 
-    async def _follow(self, markets: set[str]) -> None:
-        with self.runtime.ledger.read() as reading:
-            new = sorted(markets - reading.some(MARKETS, markets).keys())
-        if new:
-            read = await self.runtime.venues.readers[self.account.binding.venue].markets(new)
-            # A holding counts even where its market cannot be read.
-            outlines = [
-                Outline.of_market(each) if isinstance(each, Market) else Outline(key, key, "", key, "", None)
-                for key, each in read.items()
-            ]
-            with self.runtime.ledger.write() as writing:
-                follow(self.runtime, writing, outlines)
-
-    def _unseen(self, writing: Writing, statement: Statement) -> Statement:
-        def seen(record: str) -> bool:
-            return bool(writing.find(SEEN, f"{self.fund.id} {record}"))
-
-        return replace(
-            statement,
-            fills=[each for each in statement.fills if not seen(each.id) and not seen(f"order {each.order}")],
-            orders=[each for each in statement.orders if each.open or not seen(f"order {each.id}")],
-            transfers=[each for each in statement.transfers if not seen(each.id)],
-        )
-
     def _first_reading(self, writing: Writing, statement: Statement) -> Refusal | None:
         """An account in use must stand still for the lag, or the reading may have caught a trade halfway."""
         gap = recovery.gap(self._portfolio(writing), statement)
@@ -210,7 +177,7 @@ class Mirror:
         if not self._has_lasted(gap, writing.now, patience) or statement.midway:
             return Refusal(None, Reason.OUT_OF_STEP, "the account kept changing while it was first read")
         writing.append(Bound(self.fund.id, self.account.binding))
-        self._adopt(writing, gap, statement)
+        statements.adopt(writing, self.fund.id, gap, statement)
         self._agree(writing, statement)
         return None
 
@@ -243,7 +210,7 @@ class Mirror:
             return Refusal(
                 None, Reason.OUT_OF_STEP, f"the venue differs from the ledger by {dollars(gap.cash)}{markets}"
             )
-        if vanished := self._vanished(writing, gap, statement):
+        if vanished := statements.vanished(writing, self.fund.id, gap, statement):
             detail = (
                 f"the venue no longer lists {vanished}, with no sale or settlement to show for it. If that is right, "
                 f"`oddsmith fund retire {self.fund.name}` and `oddsmith fund create {self.fund.name}` start afresh"
@@ -251,7 +218,7 @@ class Mirror:
             return Refusal(vanished, Reason.OUT_OF_STEP, detail)
         # Trades that could not be booked make a profit or a loss, not a transfer.
         if gap.holdings or (statement.fills and not explained):
-            self._adopt(writing, gap, statement)
+            statements.adopt(writing, self.fund.id, gap, statement)
         elif gap.cash:
             writing.append(
                 Transferred(self.fund.id, gap.cash, () if dust else tuple(each.id for each in statement.transfers))
@@ -259,27 +226,6 @@ class Mirror:
         self.disturbed |= bool(gap.holdings) or not dust
         self._agree(writing, statement)
         return None
-
-    def _vanished(self, writing: Writing, gap: recovery.Gap, statement: Statement) -> str | None:
-        """A position that is gone for nothing is likelier to be a bad reply, and writing it off would buy it again."""
-        if gap.cash - total(each.amount for each in statement.transfers) >= CENT:
-            return None
-        held, traded = self._portfolio(writing).positions, {each.market for each in statement.fills}
-        gone = (
-            key
-            for key, now in gap.holdings.items()
-            if key in held and (now is None or now.contracts < held[key].contracts)
-        )
-        return next((key for key in gone if key not in traded and not writing.get(MARKETS, key).settled), None)
-
-    def _adopt(self, writing: Writing, gap: recovery.Gap, statement: Statement) -> None:
-        portfolio, moot = self._portfolio(writing), [each.id for each in statement.fills]
-        moved = total(each.amount for each in statement.transfers)
-        unexplained = portfolio.cash + gap.cash - portfolio.adopted(gap.holdings, writing.now).cash
-        # A listed transfer may still be pending. It counts if the cash fits it better than it fits none.
-        if abs(unexplained - moved) < abs(unexplained):
-            writing.append(Transferred(self.fund.id, moved, tuple(each.id for each in statement.transfers)))
-        writing.append(Adopted(self.fund.id, portfolio.cash + gap.cash, gap.holdings, tuple(moot)))
 
     def _agree(self, writing: Writing, statement: Statement) -> None:
         self.statement, self._gap = statement, None

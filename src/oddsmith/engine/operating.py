@@ -5,18 +5,17 @@ from decimal import Decimal
 
 import filelock
 
-from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.engine.account_execution import AccountExecution, cancel_orders
 from oddsmith.engine.accounts import connect
 from oddsmith.engine.executing import executing
-from oddsmith.engine.funds import Fund, open_funds
+from oddsmith.engine.funds import current_portfolio, open_funds
 from oddsmith.engine.mirror import mirror_of
 from oddsmith.engine.paper_quotes import tend
 from oddsmith.engine.resting import resting_orders
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
 from oddsmith.ledger.entries import Bound
-from oddsmith.ledger.views import FUNDS, SHADOW
+from oddsmith.ledger.views import SHADOW
 
 
 async def cancel_resting(runtime: Runtime, name: str | None) -> list[str]:
@@ -55,9 +54,9 @@ async def resolve(
 ) -> tuple[str, bool]:
     """The order's fund, and whether it needed the operator's word: the venue is asked once more first."""
     funds = [fund for fund in open_funds(runtime, to_buy=False) if fund.mode != "paper"]
-    fund = next((each for each in funds if order in _orders(runtime, each)), None)
+    fund = next((each for each in funds if order in current_portfolio(runtime, each.id).orders), None)
     if fund is None:
-        known = ", ".join(key for each in funds for key in _orders(runtime, each))
+        known = ", ".join(key for each in funds for key in current_portfolio(runtime, each.id).orders)
         raise InputError(f"no account fund has an open order {order}" + (f"; there are: {known}" if known else ""))
     async with executing(runtime, fund):
         return fund.id, await mirror_of(runtime, fund).resolve(order, filled, price, fee)
@@ -73,8 +72,3 @@ async def rebind(runtime: Runtime, name: str) -> None:
         if problem := await mirror_of(runtime, fund).mismatch():
             raise SafetyError(f"this key does not seem to be for the account of {name}: {problem}")
         runtime.ledger.append(Bound(fund.id, account.binding))
-
-
-def _orders(runtime: Runtime, fund: Fund) -> dict[str, OpenOrder]:
-    with runtime.ledger.read() as reading:
-        return reading.get(FUNDS, fund.id).portfolio.orders

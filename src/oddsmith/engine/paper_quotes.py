@@ -6,7 +6,7 @@ from datetime import datetime
 from oddsmith.brokers.paper_quotes import paper_fill
 from oddsmith.domain.books import Print
 from oddsmith.domain.markets import venue_of
-from oddsmith.domain.money import ZERO, plain
+from oddsmith.domain.money import ZERO
 from oddsmith.domain.orders import Ended, Event
 from oddsmith.domain.portfolio import OpenOrder
 from oddsmith.domain.refusals import Refusal
@@ -41,10 +41,8 @@ def _events(
     key: str, order: OpenOrder, prints: Sequence[Print], now: datetime, ending: Container[str] | None
 ) -> list[Event]:
     intent, fill = order.intent, paper_fill(key, order, prints, now)
-    left, events = (
-        intent.contracts - order.filled - (fill.contracts if fill else ZERO),
-        list[Event]([fill] if fill else []),
-    )
+    left = intent.contracts - order.filled - (fill.contracts if fill else ZERO)
+    events = list[Event]([fill] if fill else [])
     if not left or ending is None or key in ending or now >= (intent.rests_until or now):
-        events.append(Ended(key, f"{plain(left)} of {plain(intent.contracts)} did not fill" if left else ""))
+        events.append(Ended.leaving(key, left, intent.contracts))
     return events

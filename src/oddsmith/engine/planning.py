@@ -65,8 +65,7 @@ class Planner:
         snapshots = {each.decision.market: each.snapshot for each in verdicts if each.snapshot}
         acting = [each.finding for each in verdicts if each.finding and each.acts]
         idle = [each.finding for each in verdicts if each.finding and not each.acts]
-        cited = {source.page for finding in acting + idle for source in finding.rationale.sources}
-        for text in (text for page, text in bench.dossier.texts().items() if page in cited):
+        for text in bench.dossier.cited_by(acting + idle).values():
             runtime.documents.keep(text)
         with runtime.ledger.read() as reading:
             allowed = allowance(runtime, reading, fund, bench.playbook.version)

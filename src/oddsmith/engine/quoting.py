@@ -8,10 +8,10 @@ from oddsmith.domain.orders import Intent
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.executing import executing
 from oddsmith.engine.execution import Execution, booking, fresh_forecasts
-from oddsmith.engine.funds import Fund
+from oddsmith.engine.funds import Fund, current_portfolio
 from oddsmith.engine.runtime import Runtime
-from oddsmith.ledger.views import FUNDS, MARKETS
-from oddsmith.venues.hub import Snapshot
+from oddsmith.ledger.views import MARKETS
+from oddsmith.venues.hub import Snapshot, readable
 
 
 async def quote(runtime: Runtime, fund: Fund, venue: str | None) -> None:
@@ -34,8 +34,7 @@ async def quote(runtime: Runtime, fund: Fund, venue: str | None) -> None:
 
 async def pull_quotes(runtime: Runtime, fund: Fund) -> None:
     """Cancel them all, as when nothing will be left running to watch them."""
-    with runtime.ledger.read() as reading:
-        orders = reading.get(FUNDS, booking(fund).id).portfolio.orders
+    orders = current_portfolio(runtime, booking(fund).id).orders
     if not any(order.intent.posting for order in orders.values()):
         return
     async with executing(runtime, fund) as execution:
@@ -60,7 +59,7 @@ async def _pull_stale(
     execution: Execution, fund: Fund, read: Mapping[str, Snapshot | Refusal]
 ) -> tuple[dict[str, Snapshot], bool]:
     """The markets that lack a quote and may have one, and whether any was pulled."""
-    situation = execution.look({market: each for market, each in read.items() if isinstance(each, Snapshot)})
+    situation = execution.look(readable(read))
     stale, refusals, quotable = list[str](), list[Refusal](), {}
     for market, found in read.items():
         quotes = situation.portfolio.quotes(market)

@@ -108,10 +108,8 @@ def _retire(runtime: Runtime, playbook: Playbook) -> str:
 def _brief(runtime: Runtime, reading: Reading, playbooks: dict[str, Playbook]) -> Json:
     settled, described = [each for each in outcomes(reading) if each.made.forecast.playbook in playbooks], {}
     for name, playbook in playbooks.items():
-        standing, record = (
-            version_standing(reading, playbook.version, runtime.settings.standing),
-            reading.find(VERSIONS, playbook.version) or VersionRecord(),
-        )
+        standing = version_standing(reading, playbook.version, runtime.settings.standing)
+        record = reading.find(VERSIONS, playbook.version) or VersionRecord()
         described[name] = {
             "status": standing.status,
             "evidence": float(f"{standing.evidence:.3g}"),

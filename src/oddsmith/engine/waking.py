@@ -8,19 +8,18 @@ from contextlib import suppress
 from oddsmith.config.streams import StreamSettings
 from oddsmith.decide.cues import Cue, Exit, Fresh, Thought, Urgency, Working
 from oddsmith.domain.books import Book
-from oddsmith.domain.markets import venue_of
-from oddsmith.engine.assignments import assigned
+from oddsmith.engine.assignments import seats_of
 from oddsmith.engine.execution import fresh_forecasts, portfolio_of
 from oddsmith.engine.funds import Fund
 from oddsmith.engine.runtime import Runtime
-from oddsmith.ledger.views import KNOWLEDGE, MARKETS
+from oddsmith.ledger.views import MARKETS
 
 
 def cues_of(runtime: Runtime, funds: Sequence[Fund]) -> dict[str, list[Cue]]:
     """Every market that is held, on order, quoted, watched or freshly forecast. One that is only held has no cue."""
     found: defaultdict[str, list[Cue]] = defaultdict(list)
     with runtime.ledger.read() as reading:
-        records, watched, now = reading.live(MARKETS), assigned(runtime, reading), runtime.clock.now()
+        records, now = reading.live(MARKETS), runtime.clock.now()
         for fund in funds:
             portfolio, limits = portfolio_of(reading, fund), fund.settings.limits
             for market, held in portfolio.positions.items():
@@ -30,11 +29,9 @@ def cues_of(runtime: Runtime, funds: Sequence[Fund]) -> dict[str, list[Cue]]:
             for market, record in records.items():
                 if fresh_forecasts(record, fund, now):
                     found[market].append(Fresh())
-            for playbook in (each for each in fund.playbooks if each.spec.method == "expert" and not each.idle):
-                for market in (each for each in watched.get(fund.id, ()) if venue_of(each) in fund.reach):
-                    known = reading.find(KNOWLEDGE, f"{fund.id} {market} {playbook.name}")
-                    mid = known.view.mid if known and known.view else None
-                    found[market].append(Thought(mid, playbook.spec.expert.price_move))
+        for seat in seats_of(runtime, reading, funds):
+            view = seat.known(reading).view
+            found[seat.market].append(Thought(view.mid if view else None, seat.playbook.spec.expert.price_move))
         settled = {market for market, record in reading.some(MARKETS, found).items() if record.settled}
     return {market: cues for market, cues in found.items() if market not in settled}
 

@@ -53,13 +53,11 @@ class Agent:
         toolbox: Toolbox,
         on_round: Callable[[Round], None] = lambda _: None,
     ) -> None:
-        self._model, self._tab, self._assignment, self._toolbox, self._on_round = (
-            model,
-            tab,
-            assignment,
-            toolbox,
-            on_round,
-        )
+        self._model = model
+        self._tab = tab
+        self._assignment = assignment
+        self._toolbox = toolbox
+        self._on_round = on_round
         functions = [
             ToolDefinition(
                 name=tool.name,
@@ -132,10 +130,8 @@ class Agent:
         return self._model.access.redact(call.args if isinstance(call.args, str) else call.args_as_json_str())
 
     def _round(self, parts: list[Part], response: ModelResponse) -> Round:
-        calls, text = (
-            [(call.tool_name, self._redacted(call)) for call in response.tool_calls],
-            self._model.access.redact(response.text or ""),
-        )
+        calls = [(call.tool_name, self._redacted(call)) for call in response.tool_calls]
+        text = self._model.access.redact(response.text or "")
         summary = "; ".join(f"{name} {arguments}"[:_SUMMARY_CHARACTERS] for name, arguments in calls[:_CALLS_A_ROUND])
         whole = {
             "told": [part.content for part in parts],

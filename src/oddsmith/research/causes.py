@@ -42,7 +42,7 @@ def cause(known: Knowledge, subject: Subject, rules: Expert, now: datetime) -> C
     needed = rules.price_move * 2 ** sum(now - at < CHASE_WINDOW for at in known.chased)
     if touch and (view.mid is None or float(abs(touch.mid - view.mid)) >= needed):
         return Cause.PRICE
-    age, deadline = abs(now - view.at), min(filter(None, (market.closes_at, market.settles_at)), default=None)
+    age, deadline = abs(now - view.at), market.ends_at
     if deadline and now < deadline and age >= max(_LEAST_GAP, deadline - now):  # the time left has halved
         return Cause.DEADLINE
     if age >= timedelta(hours=rules.max_age_hours):

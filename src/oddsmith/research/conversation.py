@@ -27,6 +27,7 @@ from oddsmith.research.access import Access
 from oddsmith.research.checkpoints import Step
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Tab
 from oddsmith.research.tariff import Tariff
+from oddsmith.venues.transport import no_sooner_than_asked
 
 Part = UserPromptPart | ToolReturnPart
 
@@ -81,7 +82,7 @@ class Conversation:
         self._messages.append(ModelRequest(parts, instructions=self._instructions))
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(lambda error: getattr(error, "retry_after", None) is not None),
-            wait=_pause,
+            wait=no_sooner_than_asked(_BACKOFF),
             stop=tenacity.stop_after_attempt(ATTEMPTS),
             reraise=True,
         )
@@ -156,8 +157,3 @@ def _retry_after(error: Exception) -> float | None:
     if isinstance(error, ModelHTTPError) and not isinstance(error, ModelQuotaExceededError):
         return error.retry_after or 0 if error.status_code in (408, 429) or error.status_code >= 500 else None
     return 0 if isinstance(error, ModelConnectionError) else None
-
-
-def _pause(attempt: tenacity.RetryCallState) -> float:
-    error = attempt.outcome.exception() if attempt.outcome else None
-    return max(_BACKOFF(attempt), getattr(error, "retry_after", 0))

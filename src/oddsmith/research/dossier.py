@@ -9,6 +9,7 @@ from oddsmith.research.checkpoints import Step
 from oddsmith.research.checks import Citation, Document, Verdict, digest, verify
 from oddsmith.research.dates import is_future, publication_date
 from oddsmith.research.desk import Desk
+from oddsmith.research.job import Finding
 from oddsmith.research.pages import Page, PageError, read_page
 from oddsmith.research.search import Hit
 from oddsmith.research.urls import VENUE_DOMAINS, canonical, domain, urls_in
@@ -72,8 +73,11 @@ class Dossier:
                 await self.read(url)
         return verify(market, rule_quote, citations, self.received, self._desk.clock.now()) if doubtful else verdict
 
-    def texts(self) -> dict[str, str]:
-        return {digest(document.text): document.text for documents in self.received.values() for document in documents}
+    def cited_by(self, findings: Iterable[Finding]) -> dict[str, str]:
+        """The texts that their quotes were checked against, by hash."""
+        cited = {source.page for finding in findings for source in finding.rationale.sources}
+        texts = (document.text for documents in self.received.values() for document in documents)
+        return {page: text for text in texts if (page := digest(text)) in cited}
 
     def _note(self, url: str) -> None:
         if self._allows(url):

@@ -60,8 +60,7 @@ async def think(job: PanelJob, desk: Desk, on_round: Callable[[str, Round], None
         finding = await panel.sit()
     except ResearchError as error:
         return failed(job, panel.known, error)
-    cited = {source.page for source in finding.rationale.sources} if finding else set()
-    return Thought(panel.known, finding, None, [text for page, text in panel.dossier.texts().items() if page in cited])
+    return Thought(panel.known, finding, None, list(panel.dossier.cited_by([finding] if finding else []).values()))
 
 
 def failed(job: PanelJob, known: Knowledge, error: ResearchError) -> Thought:

@@ -34,8 +34,7 @@ async def research(job: Job, desk: Desk) -> Outcome:
             findings.append(Finding(pooled.estimate, replace(pooled.rationale, transcript=digest(transcript))))
         else:
             refusals.append(runs[0].refusal(market))
-    cited = {source.page for finding in findings for source in finding.rationale.sources}
-    documents = {page: text for run in runs for page, text in run.dossier.texts().items() if page in cited}
+    documents = {page: text for run in runs for page, text in run.dossier.cited_by(findings).items()}
     if findings:
         documents[digest(transcript)] = transcript
     return Outcome(tuple(findings), tuple(refusals), documents)

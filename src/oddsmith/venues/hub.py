@@ -34,6 +34,10 @@ class Snapshot:
     book: Book
 
 
+def readable(read: Mapping[str, Snapshot | Refusal]) -> dict[str, Snapshot]:
+    return {market: each for market, each in read.items() if isinstance(each, Snapshot)}
+
+
 class Venues:
     def __init__(self, readers: Iterable[VenueReader], clock: Clock, witness: Witness = lambda *_: None) -> None:
         self.witness = witness

@@ -112,5 +112,9 @@ def market_id(text: str) -> str:
     venue, _, name = text.strip().partition(":")
     if not re.fullmatch(r"[^\s,/]{1,200}", name) or not name.isprintable():
         raise InputError(f"{text!r} is not a market; write it as `oddsmith scan` does, such as kalshi:TICKER")
-    venue = venue_name(venue)
+    return spelled(venue_name(venue), name)
+
+
+def spelled(venue: str, name: str) -> str:
+    """A market's id, in the letter case that its venue uses."""
     return f"{venue}:{name.upper() if venue in ('kalshi', 'jupiter') else name.lower()}"

@@ -18,6 +18,7 @@ from oddsmith.venues.intake import ExcessError, Intake
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | Sequence[str]]
+_Wait = Callable[[tenacity.RetryCallState], float]
 
 ATTEMPTS = 4
 DEADLINE_SECONDS = 60
@@ -111,7 +112,7 @@ class Service:
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(may_retry),
-            wait=_pause,
+            wait=no_sooner_than_asked(_BACKOFF),
             stop=tenacity.stop_after_attempt(ATTEMPTS) | tenacity.stop_before_delay(DEADLINE_SECONDS),
             reraise=True,
         )
@@ -197,6 +198,11 @@ def _seconds(response: httpx2.Response, header: str) -> int:
     return int(value[:10]) if value.isdecimal() else 0
 
 
-def _pause(attempt: tenacity.RetryCallState) -> float:
-    error = attempt.outcome.exception() if attempt.outcome else None
-    return max(_BACKOFF(attempt), getattr(error, "retry_after", 0))
+def no_sooner_than_asked(backoff: _Wait) -> _Wait:
+    """The longer of the backoff and the last error's `retry_after`."""
+
+    def pause(attempt: tenacity.RetryCallState) -> float:
+        error = attempt.outcome.exception() if attempt.outcome else None
+        return max(backoff(attempt), getattr(error, "retry_after", 0))
+
+    return pause

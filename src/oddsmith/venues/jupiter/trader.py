@@ -108,10 +108,8 @@ class JupiterTrader:
 
     async def _signed(self, order: str, venue_id: str, transaction: VersionedTransaction, built: wire.Built) -> Signed:
         """The node has just accepted the blockhash, which bounds its life whatever the venue says of it."""
-        height, said = (
-            await self._node.height("confirmed"),
-            built.tx_meta.last_valid_block_height if built.tx_meta else 0,
-        )
+        height = await self._node.height("confirmed")
+        said = built.tx_meta.last_valid_block_height if built.tx_meta else 0
         require(said <= height + 2 * _BLOCKHASH_LIFE, "the venue and the node disagree on the height of the chain")
         signed = wallet.signed(transaction, self._key)
         return Signed(order, venue_id, str(signed.signatures[0]), encoded(signed), max(said, height + _BLOCKHASH_LIFE))
