@@ -10,7 +10,8 @@ demo: .venv/installed  ## 30 simulated days
 	@echo "To put oddsmith on your PATH: . $(BIN)/activate"
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto
+	@$(BIN)/python -m compileall -q src  # once, for all the processes that the tests start
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

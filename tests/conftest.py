@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import socket
@@ -16,6 +17,12 @@ hypothesis.settings.load_profile("seeded")
 
 OWN_VARIABLES = ("ODDSMITH_", "LLM_", "KALSHI_", "POLYMARKET_", "TAVILY_", "TRADING_MODE", "EXCHANGE_ID")
 OWN_VARIABLES += ("TWITTERAPI_", "JUPITER_", "SOLANA_", "ASSIGNED_MARKETS", "AGENT_MEMORY_SCOPE")
+
+
+def pytest_collection_finish():
+    """As the command does. Otherwise the collector walks every imported library again and again."""
+    gc.set_threshold(100_000)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
