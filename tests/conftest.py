@@ -19,6 +19,11 @@ OWN_VARIABLES = ("ODDSMITH_", "LLM_", "KALSHI_", "POLYMARKET_", "TAVILY_", "TRAD
 OWN_VARIABLES += ("TWITTERAPI_", "JUPITER_", "SOLANA_", "ASSIGNED_MARKETS", "AGENT_MEMORY_SCOPE")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a server or a browser."""
+    return (os.cpu_count() or 1) + 1
+
+
 def pytest_collection_finish():
     """As the command does. Otherwise the collector walks every imported library again and again."""
     gc.set_threshold(100_000)
