@@ -84,7 +84,7 @@ def peer_python(given):
     python = PEER / "bin" / "python"
     if not (given or python.exists()):
         uv = [sys.executable, "-m", "uv", "-q"]
-        subprocess.run([*uv, "venv", "--python", ">=3.12", PEER], check=True)
+        subprocess.run([*uv, "venv", "--no-python-downloads", "--python", ">=3.12", PEER], check=True)
         subprocess.run([*uv, "pip", "install", "--python", python, "nautilus_trader==1.231.0"], check=True)
     return given or python
 
