@@ -37,7 +37,6 @@ class Reader:
 
     name: str
     play_money: bool = False
-    batches_books: bool = True
 
 
 class PastCatalogs(Catalogs):

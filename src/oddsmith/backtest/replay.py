@@ -12,7 +12,10 @@ from oddsmith.backtest.file_replay import FileReplay
 from oddsmith.backtest.past import Past, PastClock
 from oddsmith.backtest.plan import Plan
 from oddsmith.backtest.quote_file import QuoteFile
+from oddsmith.backtest.recorded import Recorded
 from oddsmith.backtest.submissions import Submissions
+from oddsmith.backtest.tape_replay import TapeReplay
+from oddsmith.backtest.tape_venues import TapeVenues
 from oddsmith.domain.markets import venue_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.steps import Steps
@@ -50,10 +53,6 @@ def _from_file(plan: Plan, file: QuoteFile, tell: Tell) -> Replayed:
 
 
 def _from_tape(plan: Plan, tell: Tell) -> Replayed:
-    from oddsmith.backtest.recorded import Recorded
-    from oddsmith.backtest.tape_replay import TapeReplay
-    from oddsmith.backtest.tape_venues import TapeVenues
-
     with closing(Runtime(plan.home, plan.settings, plan.environment)) as real:
         if (span := real.tape.span()) is None:
             state = "damaged: move it away" if real.tape.days() else "empty: cycles record it"

@@ -29,7 +29,7 @@ from oddsmith.engine.shortlist import Shortlist
 from oddsmith.ledger.entries import CurveFitted, Sampled
 from oddsmith.ledger.views import CURVES, GROUPS, LINKS, MARKETS
 from oddsmith.research.job import Finding
-from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.hub import readable
 
 Function = Callable[[Quotes], Column]
 
@@ -91,7 +91,7 @@ class CodeRunner:
 
         # Listings only point the way. The forecast comes from the real book.
         read = await self._runtime.venues.snapshots(tried)
-        snapshots = {market: each for market, each in read.items() if isinstance(each, Snapshot)}
+        snapshots = readable(read)
         fresh = filter(None, (self._scanner.requoted(tried[market], each.book) for market, each in snapshots.items()))
         findings = [
             Finding(Estimate(each.listing.market, Decimal(f"{probability:.6f}")), Rationale())

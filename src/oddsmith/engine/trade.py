@@ -20,7 +20,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Lapsed, Refused
 from oddsmith.ledger.store import Writing
 from oddsmith.ledger.views import GROUPS, MARKETS
-from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.hub import Snapshot, readable
 
 _MOST_RELATED = 100  # any more are taken to lose together with the rest of their risk group
 
@@ -65,7 +65,7 @@ async def trade(
         related = _related_holdings(runtime, fund, markets, legs)
         read = await runtime.venues.snapshots(markets + legs + related)
         beside = {market: each for market in related if isinstance(each := read.pop(market), Snapshot)}
-        snapshots = {market: each for market, each in read.items() if isinstance(each, Snapshot)}
+        snapshots = readable(read)
         execution.refuse([each for each in read.values() if isinstance(each, Refusal)])
         if not snapshots:
             return

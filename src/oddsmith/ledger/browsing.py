@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import sqlalchemy as sa
 
 from oddsmith.domain.orders import Intent
-from oddsmith.ledger.entries import AnyFact, Entry, Fact, Intended
+from oddsmith.ledger.entries import Entry, Fact, Intended
 from oddsmith.ledger.schema import entries
 from oddsmith.ledger.store import Reading, decode_entry
 
-KNOWN_KINDS = frozenset(fact.__name__ for fact in get_args(AnyFact))
 Row = sa.Row[*tuple[Any, ...]]
 _PAGE = 2000
 

@@ -22,6 +22,7 @@ from oddsmith.ledger.records import Records
 from oddsmith.ledger.schema import entries
 
 GENESIS = "0" * 64
+KNOWN_KINDS = frozenset(fact.__name__ for fact in get_args(AnyFact))
 current_cycle: ContextVar[str | None] = ContextVar("current_cycle", default=None)
 
 _FACTS: msgspec.json.Decoder[AnyFact] = msgspec.json.Decoder(AnyFact)
@@ -64,7 +65,7 @@ class Reading(Records):
     def history(self) -> Iterator[Entry]:
         """Every entry of a kind that this version knows, oldest first, a few in memory at a time."""
         # The concatenation keeps the planner off the index of kinds, which would have it sort the whole ledger.
-        known = (entries.c.kind + "").in_([fact.__name__ for fact in get_args(AnyFact)])
+        known = (entries.c.kind + "").in_(sorted(KNOWN_KINDS))
         query = entries.select().where(known).order_by(entries.c.seq).execution_options(yield_per=2000)
         return map(decode_entry, self.connection.execute(query))
 

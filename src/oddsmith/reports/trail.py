@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from oddsmith.domain.orders import Accepted, Ended
 from oddsmith.ledger import entries as facts
-from oddsmith.ledger.browsing import KNOWN_KINDS, Choice, Row, latest
-from oddsmith.ledger.store import Reading, decode_entry
+from oddsmith.ledger.browsing import Choice, Row, latest
+from oddsmith.ledger.store import KNOWN_KINDS, Reading, decode_entry
 from oddsmith.ledger.views import MARKETS
 from oddsmith.reports.history.store import Page
 from oddsmith.reports.phrases import tell, tell_more

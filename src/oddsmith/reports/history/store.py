@@ -14,11 +14,11 @@ import sqlalchemy as sa
 from oddsmith import __version__
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import LedgerError, OddsmithError
-from oddsmith.ledger.browsing import KNOWN_KINDS, since
+from oddsmith.ledger.browsing import since
 from oddsmith.ledger.database import Database
 from oddsmith.ledger.records import Records
 from oddsmith.ledger.schema import views
-from oddsmith.ledger.store import decode_entry
+from oddsmith.ledger.store import KNOWN_KINDS, decode_entry
 from oddsmith.ledger.views import View
 from oddsmith.reports.history.folding import Folding
 from oddsmith.reports.history.shapes import CURSOR, FORMAT, Cursor
