@@ -15,7 +15,7 @@ import httpx2
 from oddsmith.config.environment import load_environment
 from oddsmith.config.home import Home
 from oddsmith.config.playbooks import SHIPPED
-from oddsmith.config.running import TICK_SECONDS
+from oddsmith.config.schedule import TICK_SECONDS
 from oddsmith.config.settings import FundSettings, ResearchSettings, Settings
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.vigil import Vigil

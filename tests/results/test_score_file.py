@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from oddsmith.decide.rules import StandingRules
 from oddsmith.decide.standing import Bet, EventRecord, Score, Settlement, Tally, add_score, revalue, tally_of
 from oddsmith.reports.results import sheets
-from oddsmith.reports.results.accuracy import Outcome, accuracy
+from oddsmith.reports.results.accuracy import PairedForecast, accuracy
 from oddsmith.reports.results.file_scores import score_forecasts
 from oddsmith.reports.results.forecast_file import ForecastRow
 from tests.builders import D
@@ -166,7 +166,7 @@ def test_a_tally_made_at_once_equals_the_ledgers(rows):
 
 def test_the_interval_counts_events_and_not_markets():
     # Advantages of 0.16, 0.09 and -0.11 have a mean of 0.04667 and an error of 0.08090; t(2) is 4.3027.
-    outcomes = [Outcome("", event, p, 0.5, 1) for event, p in enumerate((0.7, 0.6, 0.4))]
+    outcomes = [PairedForecast("", event, p, 0.5, 1) for event, p in enumerate((0.7, 0.6, 0.4))]
     assert accuracy(outcomes).interval == pytest.approx((-0.3014, 0.3947), abs=1e-4)
     assert accuracy(outcomes * 50).interval == pytest.approx(accuracy(outcomes).interval)
     assert accuracy(outcomes[:1] * 50).interval is None
@@ -176,7 +176,9 @@ def test_the_interval_covers_the_truth_about_95_times_in_100():
     chance, covered = Random(1), 0
     for _ in range(400):
         events = [(chance.uniform(0.2, 0.8), chance.choice((-0.1, 0.1)), chance.random()) for _ in range(40)]
-        outcomes = [Outcome("", key, p + error, p, float(draw < p)) for key, (p, error, draw) in enumerate(events)]
+        outcomes = [
+            PairedForecast("", key, p + error, p, float(draw < p)) for key, (p, error, draw) in enumerate(events)
+        ]
         low, high = accuracy(outcomes * 3).interval
         covered += low < -0.01 < high
     assert 368 <= covered <= 392

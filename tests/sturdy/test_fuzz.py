@@ -18,7 +18,7 @@ from oddsmith.config.environment import exchange_id, load_environment, read_vari
 from oddsmith.config.files import read_text
 from oddsmith.config.home import Home
 from oddsmith.config.playbooks import load_playbook
-from oddsmith.config.running import ScheduleSettings
+from oddsmith.config.schedule import ScheduleSettings
 from oddsmith.config.settings import load_settings
 from oddsmith.errors import InputError
 from oddsmith.reports.results.file_scores import FEE_RATE, score_forecasts

@@ -19,7 +19,7 @@ from oddsmith.ledger import entries as facts
 from oddsmith.ledger.schema import entries
 from oddsmith.reports.health import JobState
 from oddsmith.reports.meanings import MEANINGS
-from oddsmith.web.guard import Access
+from oddsmith.web.guard import Admission
 from tests.web.conftest import watching
 
 TOKEN = "3f9c1b7e52d84a60bc19e7f0a4d2c685"
@@ -42,7 +42,7 @@ def test_only_its_own_names_are_answered(dashboard):
 
 
 def test_beyond_loopback_it_goes_by_addresses_and_its_own_name():
-    access = Access("fund.test", public=True, token=TOKEN)
+    access = Admission("fund.test", public=True, token=TOKEN)
     assert all(map(access.knows, ("192.0.2.1:8471", "fund.test:8471", socket.gethostname())))
     assert not access.knows("rebound.test")
     assert TOKEN not in repr(access)

@@ -20,7 +20,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from oddsmith.catalog.scanner import DEPTH, PASSES
-from oddsmith.catalog.store import SCRATCH, Catalog, Snapshot
+from oddsmith.catalog.store import SCRATCH, Catalog, SealedFile
 from oddsmith.errors import OddsmithError
 
 Mask = NDArray[np.bool_]
@@ -62,7 +62,7 @@ class Labels:
     labels: NDArray[np.int32]
 
 
-class Index(Snapshot):
+class Index(SealedFile):
     """Place `i` of a column or mask is row `i + 1` of the catalog."""
 
     def __init__(self, path: Path, sweep: str) -> None:

@@ -40,7 +40,7 @@ sqlite3.register_adapter(bool, int)
 sqlite3.register_adapter(NoneType, dict[None, None]().get)
 
 
-class Snapshot:
+class SealedFile:
     """A file that is only ever replaced whole. It reads as it did when opened, for as long as it is held."""
 
     def __init__(self, path: Path) -> None:
@@ -62,7 +62,7 @@ class Snapshot:
             raise OddsmithError(f"cannot read {self.path}: {error}; `oddsmith scan` writes it anew") from error
 
 
-class Catalog(Snapshot):
+class Catalog(SealedFile):
     def __init__(self, venue: str, path: Path) -> None:
         super().__init__(path)
         if tuple(sql for (sql,) in self.query("SELECT sql FROM sqlite_master")) != _TABLES:

@@ -10,7 +10,7 @@ from oddsmith.cli.fund_views import show_funds, show_head
 from oddsmith.cli.options import Common
 from oddsmith.cli.output import SIMULATED, Screen, emit
 from oddsmith.cli.signals import until_signalled
-from oddsmith.config.running import Topic
+from oddsmith.config.schedule import Topic
 from oddsmith.engine.runtime import Runtime
 from oddsmith.reports.status import status
 from oddsmith.sandbox.clock import SimulatedClock

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from oddsmith.catalog.board_rules import BoardRules
 from oddsmith.config.files import checked_name, convert, read_text, read_toml
-from oddsmith.config.running import FOUR_A_DAY, require_cron
+from oddsmith.config.schedule import FOUR_A_DAY, require_cron
 from oddsmith.decide.rules import Count, Rules
 from oddsmith.errors import InputError, redacted
 from oddsmith.research.job import Analyst, Expert, Role, Solo

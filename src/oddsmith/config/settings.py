@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from oddsmith.config.files import checked_name, convert, read_toml
 from oddsmith.config.playbooks import ANALYST
-from oddsmith.config.running import AlertSettings, ScheduleSettings
+from oddsmith.config.schedule import AlertSettings, ScheduleSettings
 from oddsmith.config.streams import StreamSettings
 from oddsmith.config.workers import WorkerSettings
 from oddsmith.decide.quoting_rules import QuotingRules
@@ -35,7 +35,7 @@ RESEARCH_FUND = "research"
 ACCOUNT_FUND = "account"
 MANUAL = "manual"
 
-Fault = Literal["down", "flaky", "malformed", "reshaped"]
+VenueFault = Literal["down", "flaky", "malformed", "reshaped"]
 
 
 class FundSettings(Rules, frozen=True, kw_only=True):
@@ -124,7 +124,7 @@ class TapeSettings(Rules, frozen=True, kw_only=True):
 
 class SandboxSettings(Rules, frozen=True, kw_only=True):
     skills: dict[str, Literal["none", "modest", "strong"]] = {}  # of the forecaster behind each playbook
-    faults: dict[str, Fault] = {}  # by venue
+    faults: dict[str, VenueFault] = {}  # by venue
 
     def __post_init__(self) -> None:
         if strangers := self.faults.keys() - VENUES:

@@ -17,14 +17,14 @@ from oddsmith.engine.workbench import Workbench
 from oddsmith.research.agent import Agent, Assignment
 from oddsmith.research.analyst import ANALYST_RULES, NARROWING_RULES, REPAIR, Leads
 from oddsmith.research.desk import Desk
-from oddsmith.research.job import Round, Submission
+from oddsmith.research.job import Answered, Round
 from oddsmith.research.memory import Memory
-from oddsmith.research.plans import Plan
+from oddsmith.research.plans import PortfolioPlan
 from oddsmith.research.spending import ResearchError
 from oddsmith.research.toolbox import Json, Toolbox, ToolError, decode, encode, schema_of, table
 
 
-class Analyst:
+class AnalystRun:
     def __init__(self, runtime: Runtime, desk: Desk, fund: Fund, playbook: Playbook) -> None:
         self._runtime, self._desk, self._fund, self._playbook = runtime, desk, fund, playbook
         self._payer = Payer(playbook.version, (fund.id,))
@@ -62,7 +62,7 @@ class Analyst:
         if not spec.catalog_model:
             return {}
 
-        async def review(submission: Submission) -> str | None:
+        async def review(submission: Answered) -> str | None:
             with suppress(ToolError, IndexError):
                 named = decode(submission.answers[-1], Leads).leads
                 leads.extend([each.market, each.why[:200]] for each in named if each.market in bench.markets.listed)
@@ -85,7 +85,7 @@ class Analyst:
     async def _plan(self, bench: Workbench, planner: Planner, context: Json) -> None:
         spec = self._playbook.spec
 
-        async def review(submission: Submission) -> str | None:
+        async def review(submission: Answered) -> str | None:
             planner.take(submission)
             if not (faults := await planner.review()):
                 return None
@@ -99,7 +99,7 @@ class Analyst:
             )
             return encode({"task": REPAIR, "faults": faults})
 
-        assignment = self._assignment(ANALYST_RULES, Plan, spec.analyst.rounds, spec.analyst.repairs)
+        assignment = self._assignment(ANALYST_RULES, PortfolioPlan, spec.analyst.rounds, spec.analyst.repairs)
         async with self._desk.tab(self._payer, spec.analyst.seconds) as tab:
             bench.charge_to(tab)
             agent = Agent(

@@ -15,7 +15,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Forecasted, Intended, Refused, Reported
 from oddsmith.ledger.store import Reading
 from oddsmith.ledger.views import LAST_CYCLE, MARKETS, VERSIONS
-from oddsmith.research.plans import SHARE_STEP, Stake
+from oddsmith.research.plans import SHARE_STEP, HeldShare
 from oddsmith.research.toolbox import Json, table
 
 MOST_HOLDINGS = 60
@@ -23,7 +23,7 @@ _ROWS = 15
 _CHARACTERS = 240
 
 
-def stakes(portfolio: Portfolio, fund: Fund) -> dict[str, Stake]:
+def stakes(portfolio: Portfolio, fund: Fund) -> dict[str, HeldShare]:
     """Largest first."""
     found, equity = {}, portfolio.equity
     for market, held in sorted(portfolio.positions.items(), key=lambda pair: -pair[1].cost):
@@ -32,11 +32,11 @@ def stakes(portfolio: Portfolio, fund: Fund) -> dict[str, Stake]:
         share = (
             min(Decimal(1), max(SHARE_STEP, (held.cost / equity).quantize(SHARE_STEP))) if equity > 0 else Decimal(1)
         )
-        found[market] = Stake(held.side, share, held.mark.price, locked)
+        found[market] = HeldShare(held.side, share, held.mark.price, locked)
     return found
 
 
-def briefing(runtime: Runtime, fund: Fund, playbook: Playbook) -> tuple[Json, dict[str, Stake]]:
+def briefing(runtime: Runtime, fund: Fund, playbook: Playbook) -> tuple[Json, dict[str, HeldShare]]:
     """The context, and the holdings that it shows."""
     now, limits = runtime.clock.now(), fund.settings.limits
     with runtime.ledger.read() as reading:
@@ -77,7 +77,7 @@ def briefing(runtime: Runtime, fund: Fund, playbook: Playbook) -> tuple[Json, di
         }, shown
 
 
-def _holdings(reading: Reading, fund: Fund, portfolio: Portfolio, shown: Mapping[str, Stake]) -> Json:
+def _holdings(reading: Reading, fund: Fund, portfolio: Portfolio, shown: Mapping[str, HeldShare]) -> Json:
     rows = []
     for market, stake in shown.items():
         held, facts = portfolio.positions[market], (each.fact for each in reversed(reading.entries(market=market)))

@@ -7,7 +7,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.database import postgres_extra
 from oddsmith.research.desk import Desk
-from oddsmith.workers.desk import Terms, open_desk
+from oddsmith.workers.desk import Quota, open_desk
 from oddsmith.workers.fleet import team_of
 from oddsmith.workers.staff import Staff
 
@@ -42,5 +42,5 @@ def workers_database(runtime: Runtime) -> "Postgres | None":
     return runtime.postgres
 
 
-def _terms(runtime: Runtime) -> Terms:
-    return Terms(runtime.settings.research, runtime.settings.workers)
+def _terms(runtime: Runtime) -> Quota:
+    return Quota(runtime.settings.research, runtime.settings.workers)

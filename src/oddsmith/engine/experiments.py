@@ -22,7 +22,7 @@ from oddsmith.engine.hindsight import Briers, briers
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Enlisted, ExperimentEnded, ExperimentStarted, FundRetired, Replaced, VersionAdopted
-from oddsmith.ledger.outcomes import Outcome, outcomes
+from oddsmith.ledger.outcomes import SettledForecast, outcomes
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import EXPERIMENTS, FUNDS, PLAYBOOKS, ExperimentRecord
@@ -168,8 +168,8 @@ def _hosts(runtime: Runtime, reading: Reading, parent: str | None) -> list[Fund]
     return [fund for fund in listed if any(each.models for each in fund.playbooks)]
 
 
-def _compared(settled: Iterable[Outcome], child: str, parent: str) -> HeadToHead:
-    made: dict[str, dict[str, Outcome]] = {child: {}, parent: {}}
+def _compared(settled: Iterable[SettledForecast], child: str, parent: str) -> HeadToHead:
+    made: dict[str, dict[str, SettledForecast]] = {child: {}, parent: {}}
     for each in settled:
         made.get(each.made.forecast.playbook, {}).setdefault(each.market.market, each)
     pairs = [

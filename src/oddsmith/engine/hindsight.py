@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from oddsmith.ledger import browsing
 from oddsmith.ledger.entries import Deliberated, Refused
-from oddsmith.ledger.outcomes import Outcome
+from oddsmith.ledger.outcomes import SettledForecast
 from oddsmith.ledger.store import Reading, decode_entry
 from oddsmith.research.toolbox import Json, table
 
@@ -22,7 +22,7 @@ class Briers(Struct, frozen=True):
     market_brier: float | None
 
 
-def briers(outcomes: Iterable[Outcome]) -> Briers:
+def briers(outcomes: Iterable[SettledForecast]) -> Briers:
     some = list(outcomes)
     if not some:
         return Briers(0, None, None)
@@ -31,7 +31,7 @@ def briers(outcomes: Iterable[Outcome]) -> Briers:
     )
 
 
-def split_by(outcomes: Iterable[Outcome], name: str, label: Callable[[Outcome], str]) -> Json:
+def split_by(outcomes: Iterable[SettledForecast], name: str, label: Callable[[SettledForecast], str]) -> Json:
     groups = defaultdict(list)
     for each in outcomes:
         groups[each.made.forecast.playbook, label(each)].append(each)
@@ -43,13 +43,13 @@ def split_by(outcomes: Iterable[Outcome], name: str, label: Callable[[Outcome], 
     )
 
 
-def horizon(outcome: Outcome) -> str:
+def horizon(outcome: SettledForecast) -> str:
     settles_at = outcome.market.settles_at
     days = (settles_at - outcome.score.at).total_seconds() / 86400 if settles_at else float("inf")
     return next((f"under {edge} d" for edge in (1, 3, 7) if days < edge), "7 d or more")
 
 
-def extremes(outcomes: Sequence[Outcome], count: int, *, worst: bool) -> Json:
+def extremes(outcomes: Sequence[SettledForecast], count: int, *, worst: bool) -> Json:
     ranked = sorted(outcomes, key=lambda each: each.brier - each.market_brier, reverse=worst)[:count]
     rows = (
         [

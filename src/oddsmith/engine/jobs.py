@@ -19,7 +19,7 @@ def describe(error: Exception) -> str:
     return str(error) if isinstance(error, OddsmithError | OSError) else f"an unexpected {type(error).__name__}"
 
 
-class Job:
+class ScheduledJob:
     """However many of its turns were missed, it is due once."""
 
     def __init__(

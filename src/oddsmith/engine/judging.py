@@ -17,7 +17,7 @@ from oddsmith.ledger.views import MARKETS
 from oddsmith.research import checks, plans
 from oddsmith.research.answers import SOURCES
 from oddsmith.research.job import Finding
-from oddsmith.research.plans import Code, Decision, Fault, Stake
+from oddsmith.research.plans import Decision, Fault, FaultCode, HeldShare
 from oddsmith.venues.hub import Snapshot
 
 
@@ -51,7 +51,7 @@ async def judge(bench: Workbench, decisions: Sequence[Decision], *, in_plan: boo
         if isinstance(market, Refusal):
             unknown = market.reason is Reason.UNREADABLE
             return (
-                Judged(decision, Fault(key, Code.UNKNOWN_MARKET, market.detail))
+                Judged(decision, Fault(key, FaultCode.UNKNOWN_MARKET, market.detail))
                 if unknown
                 else Judged(decision, refusal=market)
             )
@@ -95,17 +95,17 @@ def _last_known(bench: Workbench, failure: Refusal) -> Market | Refusal:
     )
 
 
-def _market_fault(bench: Workbench, decision: Decision, stake: Stake | None, scanner: Scanner) -> Fault | None:
+def _market_fault(bench: Workbench, decision: Decision, stake: HeldShare | None, scanner: Scanner) -> Fault | None:
     buying, seen = plans.buys(decision, stake), bench.markets.read.get(decision.market)
     if buying and not scanner.is_for_models(decision.market):
-        return Fault(decision.market, Code.NOT_ALLOWED, "it is a price bet, a game in play, or not in the catalog")
+        return Fault(decision.market, FaultCode.NOT_ALLOWED, "it is a price bet, a game in play, or not in the catalog")
     if not (seen and seen.market.terms and (buying or decision.passed)):
         return None
     weight, least = bench.runtime.settings.standing.bound_weight, bench.playbook.spec.analyst.pass_edge
     return plans.edge_fault(decision, seen.book, seen.market.terms.fees, weight, least)
 
 
-def _with_finding(bench: Workbench, judged: Judged, stake: Stake | None, evidence: checks.Verdict) -> Judged:
+def _with_finding(bench: Workbench, judged: Judged, stake: HeldShare | None, evidence: checks.Verdict) -> Judged:
     decision, fault = judged.decision, judged.fault
     if decision.probability is None:
         return judged
@@ -114,7 +114,7 @@ def _with_finding(bench: Workbench, judged: Judged, stake: Stake | None, evidenc
         estimate = replace(estimate, stop=None, take_profit=None)
     if acts and estimate.may_buy and evidence.unverified:
         estimate = replace(estimate, unverified=bench.web.explained(evidence.unverified))
-        fault = fault or Fault(decision.market, Code.UNVERIFIED_SOURCES, estimate.unverified)
+        fault = fault or Fault(decision.market, FaultCode.UNVERIFIED_SOURCES, estimate.unverified)
     why = Rationale(
         decision.thesis,
         decision.rule_quote,

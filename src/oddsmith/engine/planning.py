@@ -13,13 +13,13 @@ from oddsmith.engine.workbench import Workbench
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Forecasted, Lapsed
 from oddsmith.research import plans
-from oddsmith.research.job import Submission
-from oddsmith.research.plans import Code, Decision, Fault
+from oddsmith.research.job import Answered
+from oddsmith.research.plans import Decision, Fault, FaultCode
 from oddsmith.research.toolbox import ToolError
 
 
 @dataclass(frozen=True)
-class Recorded:
+class Planned:
     forecasts: list[Forecasted]
     faults: list[Fault]
     refusals: list[Refusal]  # that were no fault of the agent's
@@ -35,7 +35,7 @@ class Planner:
     _recorded: set[str] = field(default_factory=set)
     _unread: list[Fault] = field(default_factory=list)  # of the last submission
 
-    def take(self, submission: Submission) -> None:
+    def take(self, submission: Answered) -> None:
         """A decision replaces any earlier one on its market, so that a repair sends only what changed."""
         summary, decisions, self._unread = plans.read_plan(submission)
         named = []
@@ -43,7 +43,7 @@ class Planner:
             try:
                 named.append(replace(decision, market=self.bench.markets.name(decision.market)))
             except (InputError, ToolError) as error:
-                self._unread.append(Fault(decision.market, Code.UNKNOWN_MARKET, str(error)))
+                self._unread.append(Fault(decision.market, FaultCode.UNKNOWN_MARKET, str(error)))
         self._unread += plans.repeats(named)
         spoilt = {self._exact(fault.market) for fault in self._unread}
         merged = self.decisions | {decision.market: decision for decision in named}
@@ -55,9 +55,9 @@ class Planner:
         """What the agent could mend."""
         faults = self._faults(await self._judged())
         can_cite = self.bench.web.can_find_sources(self.bench.toolbox.left.get("search", 0))
-        return [fault for fault in faults if can_cite or fault.code is not Code.UNVERIFIED_SOURCES]
+        return [fault for fault in faults if can_cite or fault.code is not FaultCode.UNVERIFIED_SOURCES]
 
-    async def record(self) -> Recorded:
+    async def record(self) -> Planned:
         """Judge it all afresh, and append what stands. A bad decision falls alone."""
         bench, runtime, fund = self.bench, self.bench.runtime, self.bench.fund
         verdicts = await self._judged()
@@ -76,7 +76,7 @@ class Planner:
         runtime.ledger.append(*withdrawn, *refused(_refusals(verdicts, faults), [fund.id]))
         self._recorded |= {each.decision.market for each in verdicts if each.acts}
         self.decisions = {}
-        return Recorded(recorded, faults, [each.refusal for each in verdicts if each.refusal])
+        return Planned(recorded, faults, [each.refusal for each in verdicts if each.refusal])
 
     def _faults(self, verdicts: Sequence[Judged]) -> list[Fault]:
         faults = self._unread + [each.fault for each in verdicts if each.fault]
@@ -86,7 +86,7 @@ class Planner:
         faults += [
             Fault(
                 market,
-                Code.MISSING_HOLDING,
+                FaultCode.MISSING_HOLDING,
                 f"it needs a target; {stake.share} keeps it and 0 exits. Until then it is kept",
             )
             for market, stake in self.bench.shown.items()
@@ -95,7 +95,7 @@ class Planner:
         estimates = [each.finding.estimate for each in verdicts if each.finding and each.acts]
         empty = not any(each.may_buy or each.ceiling is not None for each in estimates)
         if empty and (owed := self.bench.research_owed()):
-            faults.append(Fault(None, Code.TOO_LITTLE_RESEARCH, f"a plan that changes nothing must first {owed}"))
+            faults.append(Fault(None, FaultCode.TOO_LITTLE_RESEARCH, f"a plan that changes nothing must first {owed}"))
         return faults
 
     async def _judged(self) -> list[Judged]:
@@ -119,7 +119,7 @@ def _refusals(verdicts: Sequence[Judged], faults: Sequence[Fault]) -> Iterator[R
                 f"{verdict.decision.passed}: {verdict.decision.thesis}"[:400],
             )
     for fault in faults:
-        if fault.code is not Code.UNVERIFIED_SOURCES:  # which sizing refuses by name
+        if fault.code is not FaultCode.UNVERIFIED_SOURCES:  # which sizing refuses by name
             yield Refusal(
                 fault.market,
                 Reason.BAD_TARGET if fault.market else Reason.FORECAST_FAILED,

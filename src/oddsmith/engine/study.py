@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 from oddsmith.catalog.scanner import Scanner
 from oddsmith.engine import review
-from oddsmith.engine.analyst import Analyst
+from oddsmith.engine.analyst import AnalystRun
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.experiments import running
 from oddsmith.engine.experts import Experts, role_models, staffed
@@ -45,7 +45,7 @@ class Study:
         decided: dict[str, list[str]] = {}  # by playbook. An experiment's fund comes after those in the settings
         for fund in funds:
             for playbook in (each for each in fund.playbooks if each.spec.method == "analyst" and not each.idle):
-                analyst = Analyst(runtime, desk, fund, playbook)
+                analyst = AnalystRun(runtime, desk, fund, playbook)
                 self._memories.append(
                     await analyst.run(scanner.catalogs, decided.get(parents.get(playbook.name, ""), ()))
                 )

@@ -14,7 +14,7 @@ from oddsmith.engine.desk import desk_of
 from oddsmith.engine.executing import require_an_account
 from oddsmith.engine.experts import Experts, role_models, staffed
 from oddsmith.engine.funds import Fund, distinct_playbooks, open_funds
-from oddsmith.engine.jobs import Job
+from oddsmith.engine.jobs import ScheduledJob
 from oddsmith.engine.lanes import SharedAccounts, lane
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.skills import library
@@ -55,8 +55,8 @@ class Vigil:
         self._on_cycle, self._on_tick, self._on_trouble = on_cycle, on_tick, on_trouble
         schedule = runtime.settings.schedule
         self._tick = timedelta(seconds=schedule.expert_seconds)
-        self.monitor = Job("monitor", runtime.clock, partial(schedule.slot, schedule.monitor), on_trouble)
-        self.experts = Job("experts", runtime.clock, lambda last: last + self._tick, on_trouble)
+        self.monitor = ScheduledJob("monitor", runtime.clock, partial(schedule.slot, schedule.monitor), on_trouble)
+        self.experts = ScheduledJob("experts", runtime.clock, lambda last: last + self._tick, on_trouble)
         self.accounts, self.stopping = SharedAccounts(), asyncio.Event()
         self.streams = Streams(runtime, lambda: self.funds)
         self._locks = AsyncExitStack()
@@ -191,7 +191,7 @@ class Vigil:
 
     async def _keep_streams(self) -> None:
         """If they fail, the monitor's own turns go on."""
-        job = Job("streams", self._runtime.clock, lambda last: last + timedelta(minutes=5), self._on_trouble)
+        job = ScheduledJob("streams", self._runtime.clock, lambda last: last + timedelta(minutes=5), self._on_trouble)
         while await job.due():
             async with job.attempt(), task_group() as group:
                 group.create_task(self.streams.run())

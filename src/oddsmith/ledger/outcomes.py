@@ -13,7 +13,7 @@ LATEST = 20_000  # forecasts, so that learning from them costs the same however 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SettledForecast:
     made: Forecasted
     score: Score
     market: Followed
@@ -29,9 +29,9 @@ class Outcome:
         return (self.score.mid - self.payout) ** 2
 
 
-def outcomes(reading: Reading) -> Iterator[Outcome]:
+def outcomes(reading: Reading) -> Iterator[SettledForecast]:
     """Newest first."""
     rows = latest(reading, Choice(kinds=(Forecasted.__name__,)), LATEST)
     for fact in (decode_entry(row).fact for row in rows):
         if isinstance(fact, Forecasted) and fact.score and (record := reading.get(MARKETS, fact.market)).settled:
-            yield Outcome(fact, fact.score, record.followed, record.risk_group, float(record.settled.payout))
+            yield SettledForecast(fact, fact.score, record.followed, record.risk_group, float(record.settled.payout))

@@ -29,8 +29,8 @@ from oddsmith.reports.score import scores
 from oddsmith.reports.status import status
 from oddsmith.research.analyst import PLAN_RULES
 from oddsmith.research.checks import Citation
-from oddsmith.research.job import Round, Submission
-from oddsmith.research.plans import Plan
+from oddsmith.research.job import Answered, Round
+from oddsmith.research.plans import PortfolioPlan
 from oddsmith.research.spending import ResearchError
 from oddsmith.research.toolbox import Json, Tool, ToolError, decode, encode
 
@@ -88,7 +88,7 @@ class Session:
             ),
             (
                 "submit_plan",
-                Plan,
+                PortfolioPlan,
                 self._plan,
                 "Submit a plan. Sound decisions are recorded; the rest get coded faults.",
             ),
@@ -172,7 +172,7 @@ class Session:
         return await self._submit(self._planner, arguments)
 
     async def _submit(self, planner: Planner, plan: str) -> Json:
-        planner.take(Submission((plan,)))
+        planner.take(Answered((plan,)))
         done = await planner.record()
         if planner.submitted:
             commit(self._runtime, self._bench.notebook.staged)

@@ -27,7 +27,7 @@ from oddsmith.venues.protocol import JUPITER_CREDIT
 _ACCOUNT_FACTS = (facts.Claimed, facts.Traded, facts.Transferred, facts.Adopted, facts.BasketClosed, facts.Halted)
 
 
-class Holding(Struct, frozen=True):
+class HoldingLine(Struct, frozen=True):
     market: str
     side: Side
     contracts: Decimal
@@ -38,7 +38,7 @@ class Holding(Struct, frozen=True):
 class Balance(Struct, frozen=True):
     cash: Decimal
     equity: Decimal
-    positions: list[Holding]
+    positions: list[HoldingLine]
 
 
 class FundChange(Struct, frozen=True):
@@ -49,7 +49,7 @@ class FundChange(Struct, frozen=True):
     stopped: str | None
 
 
-class ForecastRow(Struct, frozen=True):
+class ForecastLine(Struct, frozen=True):
     market: str
     playbook: str
     probability: Decimal
@@ -95,7 +95,7 @@ class CycleReport(Struct, kw_only=True):
     head: str
     funds: list[FundChange]
     events: list[EventRow] = []
-    forecasts: list[ForecastRow] = []
+    forecasts: list[ForecastLine] = []
     targets: list[TargetRow] = []
     orders: list[OrderRow] = []
     refusals: list[RefusalRow] = []
@@ -150,7 +150,7 @@ def _add(report: CycleReport, entry: facts.Entry) -> None:
         case facts.Forecasted(forecast=made):
             mid = made.touch.mid if made.touch else None
             report.forecasts.append(
-                ForecastRow(fact.market, made.playbook, made.estimate.probability, mid, fact.rationale.thesis)
+                ForecastLine(fact.market, made.playbook, made.estimate.probability, mid, fact.rationale.thesis)
             )
         case facts.Targeted(target=target):
             report.targets.append(TargetRow(fact.fund, fact.market, target.side, target.cost, target.purpose))
@@ -187,7 +187,7 @@ def _follow_order(report: CycleReport, fact: facts.Reported) -> None:
 
 def _balance(portfolio: Portfolio) -> Balance:
     held = [
-        Holding(market, each.side, each.contracts, each.cost, each.value)
+        HoldingLine(market, each.side, each.contracts, each.cost, each.value)
         for market, each in portfolio.positions.items()
     ]
     return Balance(portfolio.cash, portfolio.equity, held)

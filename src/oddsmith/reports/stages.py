@@ -31,7 +31,7 @@ class Case(Struct, frozen=True):
     text: str
 
 
-class Step(Struct, frozen=True):
+class Stage(Struct, frozen=True):
     key: str
     label: str
     count: int
@@ -44,8 +44,8 @@ class Step(Struct, frozen=True):
 class Stages(Struct, frozen=True):
     funnel: Funnel
     started_at: datetime | None
-    steps: dict[str, list[Step]]  # by stage
-    obstacle: Step | None  # the commonest refusal
+    steps: dict[str, list[Stage]]  # by stage
+    obstacle: Stage | None  # the commonest refusal
 
 
 def stages(runtime: Runtime, fund: str | None, cycle: str | None) -> Stages:
@@ -59,9 +59,9 @@ def stages(runtime: Runtime, fund: str | None, cycle: str | None) -> Stages:
     orders = _cases(each for each in entries if isinstance(each.fact, Intended))
     fills = _cases(each for each in entries if isinstance(each.fact, Reported) and isinstance(each.fact.event, Fill))
     passed = (
-        Step("forecasts", "Forecasts", found.forecasts, "Each is scored, whether or not it trades.", False, forecasts),
-        Step("orders", "Orders", found.orders, "To buy or to sell.", False, orders),
-        Step("fills", "Filled", found.filled_orders, "Orders that filled, in whole or in part.", False, fills),
+        Stage("forecasts", "Forecasts", found.forecasts, "Each is scored, whether or not it trades.", False, forecasts),
+        Stage("orders", "Orders", found.orders, "To buy or to sell.", False, orders),
+        Stage("fills", "Filled", found.filled_orders, "Orders that filled, in whole or in part.", False, fills),
     )
     for name, step in zip(_STAGES, passed, strict=True):
         steps[name].append(step)
@@ -81,23 +81,23 @@ def listed(runtime: Runtime, venues: Sequence[str], verdict: str, most: int) -> 
     return sorted(chain(*found), key=lambda each: (-each.volume_24h, each.market))[:most]
 
 
-def _scanned(found: Funnel) -> list[Step]:
+def _scanned(found: Funnel) -> list[Stage]:
     counts = sum(map(Counter, found.catalogs.values()), Counter[str]())
     venues = ", ".join(f"{sum(each.values()):,} on {venue}" for venue, each in found.catalogs.items())
     return [
-        Step("listed", "Listed", counts.total(), f"{venues}.", False, verdict=""),
+        Stage("listed", "Listed", counts.total(), f"{venues}.", False, verdict=""),
         *(
-            Step(f"scan-{reason}", _label(reason), counts[reason], MEANINGS.get(reason, ""), True, verdict=reason)
+            Stage(f"scan-{reason}", _label(reason), counts[reason], MEANINGS.get(reason, ""), True, verdict=reason)
             for reason in Reason
             if counts[reason]
         ),
-        Step(PASSED, "Worth a look", counts[PASSED], "Playbooks choose among these.", False, verdict=PASSED),
+        Stage(PASSED, "Worth a look", counts[PASSED], "Playbooks choose among these.", False, verdict=PASSED),
     ]
 
 
-def _refused(found: Funnel, reason: Reason) -> Step:
+def _refused(found: Funnel, reason: Reason) -> Stage:
     cases = [Case(each.fund, each.market, each.detail) for each in found.refusals if each.reason is reason]
-    return Step(reason, _label(reason), len(cases), MEANINGS.get(reason, ""), True, cases)
+    return Stage(reason, _label(reason), len(cases), MEANINGS.get(reason, ""), True, cases)
 
 
 def _cases(entries: Iterable[Entry]) -> list[Case]:

@@ -16,7 +16,7 @@ from oddsmith.reports.phrases import tell
 from oddsmith.reports.rounds import RoundRow, rounds_in
 
 
-class Step(Struct, frozen=True):
+class Episode(Struct, frozen=True):
     at: datetime
     fund: str | None
     kind: str
@@ -29,7 +29,7 @@ class Story(Struct, frozen=True):
     question: str | None
     risk_group: str | None
     scanner: str | None  # its verdict on the market's last stored listing
-    steps: list[Step]
+    steps: list[Episode]
     refusals: list[RefusalRow]
     rounds: list[RoundRow]  # behind its latest forecast by an agent
 
@@ -51,7 +51,9 @@ def story(runtime: Runtime, market: str, fund: str | None) -> Story:
         if funds and owner and owner.removesuffix(SHADOW) not in funds:
             continue
         if told := tell(fact):
-            steps.append(Step(entry.at, owner, *told, fact.rationale if isinstance(fact, facts.Forecasted) else None))
+            steps.append(
+                Episode(entry.at, owner, *told, fact.rationale if isinstance(fact, facts.Forecasted) else None)
+            )
         if isinstance(fact, facts.Refused):
             refusals.append(refusal_row(fact, entry.at))
     scanner = Scanner(runtime.catalogs.stored([venue_of(market)]), runtime.settings.scan, runtime.clock.now())

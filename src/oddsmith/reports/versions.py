@@ -13,7 +13,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.views import FUNDS, PLAYBOOKS, VERSIONS
 from oddsmith.reports.history.shapes import ADOPTIONS, Adoption
-from oddsmith.reports.history.store import Page, Past
+from oddsmith.reports.history.store import HistoryReading, Page
 
 
 class VersionRow(Struct, frozen=True):
@@ -31,14 +31,14 @@ class Definition(Struct, frozen=True):
     text: str
 
 
-class Change(Struct, frozen=True):
+class Revision(Struct, frozen=True):
     version: str
     earlier: str | None  # its parent's, for the first of an experiment
     lines: list[str] | None  # None if its document is not in this home
     difference: list[str] | None
 
 
-def versions(runtime: Runtime, past: Past, playbook: str, most: int, skip: int = 0) -> Page[VersionRow]:
+def versions(runtime: Runtime, past: HistoryReading, playbook: str, most: int, skip: int = 0) -> Page[VersionRow]:
     """Newest first."""
     line = [each for each in reversed(past.find(PLAYBOOKS, playbook) or ()) if playbook_of(each) == playbook]
     records, funds = past.some(VERSIONS, line), past.live(FUNDS)
@@ -57,12 +57,12 @@ def versions(runtime: Runtime, past: Past, playbook: str, most: int, skip: int =
     return Page(rows, str(skip + most) if len(line) > skip + most else None)
 
 
-def change(runtime: Runtime, past: Past, version: str) -> Change:
+def change(runtime: Runtime, past: HistoryReading, version: str) -> Revision:
     line = past.get(PLAYBOOKS, playbook_of(version))
     earlier = dict(zip(line[1:], line, strict=False)).get(version)
     before, after = (_lines(runtime, past, each) if each else None for each in (earlier, version))
     difference = list(difflib.unified_diff(before, after, lineterm="", n=2))[2:] if before and after else None
-    return Change(version, earlier, after, difference)
+    return Revision(version, earlier, after, difference)
 
 
 def document(runtime: Runtime, digest: str) -> str | None:
@@ -71,7 +71,7 @@ def document(runtime: Runtime, digest: str) -> str | None:
     return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None
 
 
-def _lines(runtime: Runtime, past: Past, version: str) -> list[str] | None:
+def _lines(runtime: Runtime, past: HistoryReading, version: str) -> list[str] | None:
     try:
         found = msgspec.json.decode(document(runtime, past.get(ADOPTIONS, version).document) or "", type=Definition)
     except msgspec.DecodeError:

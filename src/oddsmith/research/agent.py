@@ -11,7 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from oddsmith.research.conversation import Conversation, Part, PricedModel
 from oddsmith.research.desk import Desk
-from oddsmith.research.job import Round, Submission
+from oddsmith.research.job import Answered, Round
 from oddsmith.research.spending import OutOfBudgetError, ResearchError, Tab
 from oddsmith.research.toolbox import Json, Toolbox, ToolError, decode, encode, schema_of
 
@@ -22,7 +22,7 @@ _SUMMARY_CHARACTERS = 160  # of each call
 _CALLS_A_ROUND = 24
 _CALLS_IN_RESERVE = 2.5  # this one, and a longer one that must answer
 
-Review = Callable[[Submission], Awaitable[str | None]]  # gives what to send back, or None to accept
+Review = Callable[[Answered], Awaitable[str | None]]  # gives what to send back, or None to accept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +96,7 @@ class Agent:
             feedback = None
             if response.tool_calls and not answers and rounds:
                 rounds -= 1
-            elif (feedback := await review(Submission(answers, cut_off))) and repairs:
+            elif (feedback := await review(Answered(answers, cut_off))) and repairs:
                 repairs -= 1
             else:
                 return await self._finish(response)
@@ -154,7 +154,7 @@ async def ask(
     """One typed answer, sent back while it is unreadable or `check` objects. The last readable one stands."""
     toolbox, answers, problem = toolbox or Toolbox((), {}), list[T](), ""
 
-    async def review(submission: Submission) -> str | None:
+    async def review(submission: Answered) -> str | None:
         nonlocal problem
         try:
             if submission.cut_off or not submission.answers:

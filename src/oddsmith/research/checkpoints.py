@@ -45,7 +45,7 @@ class _Saved(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Step(Generic[T]):
+class Checkpointed(Generic[T]):
     name: str
     encode: Callable[[T], bytes]
     decode: Callable[[str], T]
@@ -53,8 +53,10 @@ class Step(Generic[T]):
     in_turn: bool = True  # whether it always comes at the same point of the same task
 
     @staticmethod
-    def of(name: str, shape: type[T], failures: tuple[type[Exception], ...], *, in_turn: bool = True) -> "Step[T]":
-        return Step(name, msgspec.json.encode, partial(msgspec.json.decode, type=shape), failures, in_turn)
+    def of(
+        name: str, shape: type[T], failures: tuple[type[Exception], ...], *, in_turn: bool = True
+    ) -> "Checkpointed[T]":
+        return Checkpointed(name, msgspec.json.encode, partial(msgspec.json.decode, type=shape), failures, in_turn)
 
     async def take(self, request: object, call: Callable[[], Awaitable[T]]) -> T:
         if (job := _current.get()) is None:

@@ -24,7 +24,7 @@ from pydantic_ai.settings import ModelSettings
 
 from oddsmith.domain.money import ZERO
 from oddsmith.research.access import Access
-from oddsmith.research.checkpoints import Step
+from oddsmith.research.checkpoints import Checkpointed
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Tab
 from oddsmith.research.tariff import Tariff
 from oddsmith.venues.transport import no_sooner_than_asked
@@ -37,7 +37,7 @@ SEARCH_TOKENS = 64_000  # allowed for the results of one search by a provider; n
 _PREAMBLE_TOKENS = 1500  # what a provider adds to explain tools to its model
 _FRAMING_TOKENS = 50  # around one part of a message
 _BACKOFF = tenacity.wait_exponential(multiplier=2)
-_SAYING = Step[ModelResponse](
+_SAYING = Checkpointed[ModelResponse](
     "model",
     lambda response: ModelMessagesTypeAdapter.dump_json([response]),
     lambda saved: cast(ModelResponse, ModelMessagesTypeAdapter.validate_json(saved)[0]),

@@ -13,7 +13,7 @@ from oddsmith.research.access import Access
 from oddsmith.research.conversation import PricedModel
 from oddsmith.research.job import Budget
 from oddsmith.research.providers import ProviderError, connect, list_models
-from oddsmith.research.search import PostSearch, ProviderSearch, Search, TavilySearch
+from oddsmith.research.search import PostSearch, ProviderSearch, SearchService, TavilySearch
 from oddsmith.research.spending import DEADLINE_SECONDS, Pace, Tab
 from oddsmith.research.tariff import find_tariff
 from oddsmith.research.urls import canonical
@@ -53,7 +53,7 @@ class Desk:
             per_second=_UNLIMITED if pace else _TAVILY_PER_SECOND,
             headers=headers,
         )
-        self.posts: Search | None = None
+        self.posts: SearchService | None = None
         if access.posts_key:
             # A free account may call once in five seconds.
             headers = {"X-API-Key": access.posts_key}
@@ -99,7 +99,7 @@ class Desk:
             self._models[name] = PricedModel(connect(self.access, name, self._client), tariff, self.access)
         return self._models[name]
 
-    def search(self, model: str) -> Search | None:
+    def search(self, model: str) -> SearchService | None:
         access = self.access
         if access.search in ("auto", "tavily") and access.tavily_key:
             return TavilySearch(self._tavily)

@@ -5,18 +5,18 @@ from contextlib import suppress
 from functools import partial
 
 from oddsmith.domain.markets import Market
-from oddsmith.research.checkpoints import Step
+from oddsmith.research.checkpoints import Checkpointed
 from oddsmith.research.checks import Citation, Document, Verdict, digest, verify
 from oddsmith.research.dates import is_future, publication_date
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Finding
-from oddsmith.research.pages import Page, PageError, read_page
+from oddsmith.research.pages import PageError, WebPage, read_page
 from oddsmith.research.search import Hit
 from oddsmith.research.urls import VENUE_DOMAINS, canonical, domain, urls_in
 
 FETCHES = 30  # in one run, whether the model or a check wanted the page
 # A page is free, but one that changed would change every paid call after it. Any role may be the first to want it.
-_READING = Step.of("page", Page, (PageError,), in_turn=False)
+_READING = Checkpointed.of("page", WebPage, (PageError,), in_turn=False)
 
 
 class Dossier:

@@ -26,13 +26,13 @@ _idle: list[subprocess.Popen[bytes]] = []  # kept, since starting one takes far 
 _turns = threading.Semaphore(2)
 
 
-class Extract(msgspec.Struct):
+class PageText(msgspec.Struct):
     text: str = ""
     date: str = ""
     problem: str = ""
 
 
-def extract(content_type: str, body: bytes) -> Extract:
+def extract(content_type: str, body: bytes) -> PageText:
     """Blocks."""
     with _turns:
         parser = _parser()
@@ -41,11 +41,11 @@ def extract(content_type: str, body: bytes) -> Extract:
         with suppress(OSError, msgspec.DecodeError):
             parser.stdin.write(msgspec.json.encode((content_type, body)) + b"\n")
             parser.stdin.flush()
-            found = msgspec.json.decode(parser.stdout.readline(), type=Extract)
+            found = msgspec.json.decode(parser.stdout.readline(), type=PageText)
             _idle.append(parser)
             return found
         _end(parser)
-        return Extract(problem="it takes too much time or memory to read")
+        return PageText(problem="it takes too much time or memory to read")
 
 
 def _parser() -> subprocess.Popen[bytes]:
@@ -88,14 +88,14 @@ def _serve() -> None:
         sys.stdout.buffer.flush()
 
 
-def _extract(content_type: str, body: bytes) -> Extract:
+def _extract(content_type: str, body: bytes) -> PageText:
     try:
         text, date = _from_pdf(body) if content_type.lower().startswith(PDF) else _from_text(content_type, body)
     except MemoryError:
         raise
     except Exception as error:  # a damaged file can raise anything
-        return Extract(problem=_storable(str(error)[:200] or type(error).__name__))
-    return Extract(_storable(text[:TEXT_CHARACTERS]), date)
+        return PageText(problem=_storable(str(error)[:200] or type(error).__name__))
+    return PageText(_storable(text[:TEXT_CHARACTERS]), date)
 
 
 def _storable(text: str) -> str:

@@ -104,13 +104,13 @@ class Finding(Struct, frozen=True):
     rationale: Rationale
 
 
-class Outcome(Struct, frozen=True, tag=True):
+class Researched(Struct, frozen=True, tag=True):
     findings: tuple[Finding, ...]
     refusals: tuple[Refusal, ...]
     documents: dict[str, str]  # transcripts and fetched text, by the SHA-256 that findings name them with
 
 
-class Submission(Struct, frozen=True):
+class Answered(Struct, frozen=True):
     answers: tuple[str, ...]  # as JSON; none if the model only talked
     cut_off: str = ""  # how, if the reply was
 

@@ -25,7 +25,7 @@ class PageError(Exception):
 
 
 @dataclass(frozen=True)
-class Page:
+class WebPage:
     url: str  # after any redirects
     text: str
     date: str  # from its metadata; may be empty
@@ -68,7 +68,7 @@ class PublicTransport(httpx2.AsyncBaseTransport):
         await self._network.aclose()
 
 
-async def read_page(client: httpx2.AsyncClient, url: str) -> Page:
+async def read_page(client: httpx2.AsyncClient, url: str) -> WebPage:
     try:
         async with asyncio.timeout(SECONDS):
             response, body = await _download(client, url)
@@ -79,7 +79,7 @@ async def read_page(client: httpx2.AsyncClient, url: str) -> Page:
         raise PageError(str(error)[:200] or type(error).__name__) from error
     if not found.text.strip():
         raise PageError(found.problem or "it holds no text")
-    return Page(str(response.url), found.text, found.date)
+    return WebPage(str(response.url), found.text, found.date)
 
 
 async def _resolve(host: str) -> list[str]:

@@ -47,26 +47,26 @@ class PanelJob(Struct, frozen=True, kw_only=True, tag=True):
     specialists: dict[str, str]
 
 
-class Thought(Struct, frozen=True, tag=True):
+class Deliberation(Struct, frozen=True, tag=True):
     known: Knowledge  # with whatever was learned, even by a run that then failed
     finding: Finding | None
     refusal: Refusal | None
     documents: list[str]
 
 
-async def think(job: PanelJob, desk: Desk, on_round: Callable[[str, Round], None]) -> Thought:
+async def think(job: PanelJob, desk: Desk, on_round: Callable[[str, Round], None]) -> Deliberation:
     panel = _Panel(job, desk, on_round)
     try:
         finding = await panel.sit()
     except ResearchError as error:
         return failed(job, panel.known, error)
-    return Thought(panel.known, finding, None, list(panel.dossier.cited_by([finding] if finding else []).values()))
+    return Deliberation(panel.known, finding, None, list(panel.dossier.cited_by([finding] if finding else []).values()))
 
 
-def failed(job: PanelJob, known: Knowledge, error: ResearchError) -> Thought:
+def failed(job: PanelJob, known: Knowledge, error: ResearchError) -> Deliberation:
     failures = job.known.failures + (error.reason is not Reason.RESEARCH_BUDGET)
     refusal = Refusal(job.subject.market.id, error.reason, str(error))
-    return Thought(replace(known, failed_at=job.at, failures=failures), None, refusal, [])
+    return Deliberation(replace(known, failed_at=job.at, failures=failures), None, refusal, [])
 
 
 class _Panel:

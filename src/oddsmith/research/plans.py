@@ -18,14 +18,14 @@ from oddsmith.domain.forecasts import Estimate
 from oddsmith.domain.knowledge import Wording
 from oddsmith.domain.money import ZERO, plain
 from oddsmith.research.checks import Citation
-from oddsmith.research.job import Submission
+from oddsmith.research.job import Answered
 from oddsmith.research.toolbox import ToolError, decode, encode
 
 MOST_DECISIONS = 100
 SHARE_STEP = Decimal("0.0001")  # to which a holding's share is shown
 
 
-class Code(StrEnum):
+class FaultCode(StrEnum):
     CUT_OFF = auto()
     INVALID = auto()
     INCOMPLETE = auto()
@@ -44,7 +44,7 @@ class Code(StrEnum):
 
 class Fault(Struct, frozen=True):
     market: str | None
-    code: Code
+    code: FaultCode
     detail: str
 
 
@@ -85,7 +85,7 @@ class Decision(Wording, frozen=True, kw_only=True):
         return Estimate(self.market, self.probability, self.low, self.high, self.target, self.stop, self.take_profit)
 
 
-class Plan(Struct):
+class PortfolioPlan(Struct):
     """The shape that agents are shown. It is read one decision at a time, so that a bad one falls alone."""
 
     summary: str
@@ -93,7 +93,7 @@ class Plan(Struct):
 
 
 @dataclass(frozen=True)
-class Stake:
+class HeldShare:
     """A holding, as an agent sees it."""
 
     side: Side
@@ -111,45 +111,45 @@ class _Named(Struct):
     market: str = ""
 
 
-def read_plan(submission: Submission) -> tuple[str, list[Decision], list[Fault]]:
+def read_plan(submission: Answered) -> tuple[str, list[Decision], list[Fault]]:
     summary, decisions, faults = "", list[Decision](), list[Fault]()
     if submission.cut_off:
         detail = f"the reply was cut off {submission.cut_off}. Its whole decisions were kept; send the rest, briefly"
-        faults.append(Fault(None, Code.CUT_OFF, detail))
+        faults.append(Fault(None, FaultCode.CUT_OFF, detail))
     elif not submission.answers:
-        faults.append(Fault(None, Code.INVALID, "the reply holds no plan; call `submit`"))
+        faults.append(Fault(None, FaultCode.INVALID, "the reply holds no plan; call `submit`"))
     for answer in submission.answers:
         try:
             parts = decode(_salvaged(answer) if submission.cut_off else answer, _Parts)
         except ToolError as error:
-            faults.append(Fault(None, Code.INVALID, str(error)))
+            faults.append(Fault(None, FaultCode.INVALID, str(error)))
             continue
         summary = parts.summary[: Decision.MOST_CHARACTERS] or summary
         for raw in parts.decisions:
             try:
                 decisions.append(_decision(raw))
             except ToolError as error:
-                faults.append(Fault(_name_in(raw), Code.INVALID, str(error)))
+                faults.append(Fault(_name_in(raw), FaultCode.INVALID, str(error)))
     return summary, decisions, faults
 
 
 def repeats(decisions: list[Decision]) -> Iterator[Fault]:
     counts = Counter(each.market for each in decisions)
     return (
-        Fault(market, Code.DUPLICATE_TARGET, f"it has {count} decisions")
+        Fault(market, FaultCode.DUPLICATE_TARGET, f"it has {count} decisions")
         for market, count in counts.items()
         if count > 1
     )
 
 
-def buys(decision: Decision, held: Stake | None) -> bool:
+def buys(decision: Decision, held: HeldShare | None) -> bool:
     """A forecast with neither a target nor a pass leaves the size to code."""
     if decision.passed or decision.target is None:
         return not decision.passed
     return decision.target > (held.share + SHARE_STEP if held else ZERO)
 
 
-def instruction(decision: Decision, held: Stake | None) -> Estimate:
+def instruction(decision: Decision, held: HeldShare | None) -> Estimate:
     """A target is a ceiling, and allows a purchase only if it is more than is held."""
     estimate = decision.estimate
     if buys(decision, held):
@@ -158,37 +158,39 @@ def instruction(decision: Decision, held: Stake | None) -> Estimate:
     return replace(estimate, may_buy=(), ceiling=None if echoed else estimate.ceiling)
 
 
-def shape_fault(decision: Decision, held: Stake | None, *, in_plan: bool) -> Fault | None:
+def shape_fault(decision: Decision, held: HeldShare | None, *, in_plan: bool) -> Fault | None:
     """What makes a decision unusable, whatever the prices. Only a purchase must be complete."""
     market = decision.market
     if held and held.locked and not decision.passed:
-        return Fault(market, Code.NOT_ALLOWED, held.locked)
+        return Fault(market, FaultCode.NOT_ALLOWED, held.locked)
     if decision.target == 0 and held is None:
-        return Fault(market, Code.NOTHING_HELD, "a target of zero is an exit, and nothing is held; pass instead")
+        return Fault(market, FaultCode.NOTHING_HELD, "a target of zero is an exit, and nothing is held; pass instead")
     if held and decision.target and decision.side not in (None, held.side):
         return Fault(
-            market, Code.OTHER_SIDE_HELD, f"{held.side.upper()} is held; exit with 0 now, and enter in a later cycle"
+            market,
+            FaultCode.OTHER_SIDE_HELD,
+            f"{held.side.upper()} is held; exit with 0 now, and enter in a later cycle",
         )
     if not in_plan:
         return None
     if held and not held.locked and decision.target is None:
-        return Fault(market, Code.INCOMPLETE, f"a holding needs a target; {plain(held.share)} keeps it")
+        return Fault(market, FaultCode.INCOMPLETE, f"a holding needs a target; {plain(held.share)} keeps it")
     needed = (
         ("target", "side", "low", "high", "thesis", "invalidation")
         if buys(decision, held)
         else ("thesis",) * bool(decision.passed)
     )
     if missing := [name for name in needed if getattr(decision, name) in (None, "")]:
-        return Fault(market, Code.INCOMPLETE, f"it lacks {', '.join(missing)}")
+        return Fault(market, FaultCode.INCOMPLETE, f"it lacks {', '.join(missing)}")
     return None
 
 
-def exit_price_fault(decision: Decision, held: Stake | None) -> Fault | None:
+def exit_price_fault(decision: Decision, held: HeldShare | None) -> Fault | None:
     """A stop or take-profit that is already passed would sell what the target keeps."""
     stop, take = decision.stop, decision.take_profit
     if held and decision.target != 0 and ((stop and stop >= held.mark) or (take and take <= held.mark)):
         detail = f"{held.side.upper()} is bid {plain(held.mark)}; a stop must be under that, and a take-profit over"
-        return Fault(decision.market, Code.PAST_EXIT_PRICE, detail)
+        return Fault(decision.market, FaultCode.PAST_EXIT_PRICE, detail)
     return None
 
 
@@ -201,9 +203,13 @@ def edge_fault(decision: Decision, book: Book, fees: Fees, bound_weight: Decimal
         chance = decision.estimate.to_buy(side, bound_weight)
         numbers = f"your cautious estimate of {side.upper()} is {plain(chance)}, and it cost {plain(cost)} with the fee"
         if decision.passed == "no_edge" and chance - cost > pass_edge:
-            return Fault(decision.market, Code.PASS_WITH_EDGE, f"{numbers}; ask for a target, or give another reason")
+            return Fault(
+                decision.market, FaultCode.PASS_WITH_EDGE, f"{numbers}; ask for a target, or give another reason"
+            )
         if not decision.passed and side is decision.side and chance <= cost:
-            return Fault(decision.market, Code.NO_EDGE, f"{numbers}; pass or hold instead, with the same probability")
+            return Fault(
+                decision.market, FaultCode.NO_EDGE, f"{numbers}; pass or hold instead, with the same probability"
+            )
     return None
 
 

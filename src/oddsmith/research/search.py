@@ -13,7 +13,7 @@ from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.settings import ModelSettings
 
 from oddsmith.domain.money import ZERO
-from oddsmith.research.checkpoints import Step
+from oddsmith.research.checkpoints import Checkpointed
 from oddsmith.research.conversation import Conversation, PricedModel
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Seller, Tab
 from oddsmith.venues.rows import good_rows
@@ -40,13 +40,13 @@ class Hit(Struct, frozen=True):
     date: str = ""
 
 
-class Results(Struct, frozen=True):
+class Hits(Struct, frozen=True):
     hits: tuple[Hit, ...]
     notes: str = ""  # a model's account of the hits, so never evidence
 
 
-class Search(Protocol):
-    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
+class SearchService(Protocol):
+    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Hits:
         """Search outside the `blocked` domains, or raise `ResearchError`."""
 
 
@@ -65,15 +65,15 @@ class TavilySearch:
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
+    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Hits:
         # Only news results come with a date.
         body = {"query": query[:_QUERY_CHARACTERS], "topic": "news", "max_results": 6, "exclude_domains": blocked}
         return await _paid(partial(self._service.read, "/search", body=body, paid=True), _from_tavily, tab, "tavily")
 
 
-def _from_tavily(reply: Reply) -> Results:
+def _from_tavily(reply: Reply) -> Hits:
     found = good_rows(reply.decode(_TavilyReply).results[:_MOST_HITS], _TavilyResult)
-    return Results(tuple(_hit(each.url, each.title, each.content, each.published_date) for each in found))
+    return Hits(tuple(_hit(each.url, each.title, each.content, each.published_date) for each in found))
 
 
 class _Post(Struct):
@@ -93,17 +93,17 @@ class PostSearch:
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
+    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Hits:
         asked = {"query": query[:_QUERY_CHARACTERS], "queryType": "Latest"}
         read = partial(self._service.read, "/twitter/tweet/advanced_search", asked, paid=True)
         return await _paid(read, _from_posts, tab, "posts")
 
 
-def _from_posts(reply: Reply) -> Results:
+def _from_posts(reply: Reply) -> Hits:
     page = reply.decode(_Posts)
     if page.status == "error" or page.tweets is None:  # it can fail with a 200
         raise ServiceError(f"{reply.origin} failed: {(page.msg or 'it lists no posts')[:200]}")
-    return Results(tuple(_hit(post.url, None, post.text, None) for post in good_rows(page.tweets[:_MOST_HITS], _Post)))
+    return Hits(tuple(_hit(post.url, None, post.text, None) for post in good_rows(page.tweets[:_MOST_HITS], _Post)))
 
 
 def _hit(url: str, title: str | None, text: str | None, date: str | None) -> Hit:
@@ -111,15 +111,15 @@ def _hit(url: str, title: str | None, text: str | None, date: str | None) -> Hit
 
 
 async def _paid(
-    read: partial[Coroutine[None, None, Reply]], convert: Callable[[Reply], Results], tab: Tab, seller: Seller
-) -> Results:
-    step = Step.of(seller, Results, PAID_FAILURES)
+    read: partial[Coroutine[None, None, Reply]], convert: Callable[[Reply], Hits], tab: Tab, seller: Seller
+) -> Hits:
+    step = Checkpointed.of(seller, Hits, PAID_FAILURES)
     return await step.take((read.args, read.keywords), partial(_pay, read, convert, tab, seller))
 
 
 async def _pay(
-    read: Callable[[], Awaitable[Reply]], convert: Callable[[Reply], Results], tab: Tab, seller: Seller
-) -> Results:
+    read: Callable[[], Awaitable[Reply]], convert: Callable[[Reply], Hits], tab: Tab, seller: Seller
+) -> Hits:
     price, if_refused = (TAVILY_PRICE, ZERO) if seller == "tavily" else (POSTS_PRICE, _REFUSED_POSTS_PRICE)
     async with tab.charge(ATTEMPTS * price, "search", seller) as charge:
         try:
@@ -153,7 +153,7 @@ class ProviderSearch:
     def __init__(self, priced: PricedModel) -> None:
         self._priced = priced
 
-    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Results:
+    async def __call__(self, query: str, blocked: Sequence[str], tab: Tab) -> Hits:
         tool = WebSearchTool(blocked_domains=list(blocked) or None)
         settings = ModelSettings(max_tokens=_NOTES_TOKENS)
         if self._priced.access.provider == "anthropic":
@@ -167,7 +167,7 @@ class ProviderSearch:
         searcher = Conversation(self._priced, tab, _SEARCHER, ModelRequestParameters(native_tools=[tool]), settings)
         response = await searcher.say([UserPromptPart(query[:_QUERY_CHARACTERS])])
         try:
-            return Results(_hits(response), response.text or "")
+            return Hits(_hits(response), response.text or "")
         except msgspec.ValidationError as error:
             raise ResearchError(f"the provider's search has an unexpected shape: {error}") from None
 

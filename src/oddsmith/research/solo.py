@@ -14,16 +14,16 @@ from oddsmith.research.checks import digest
 from oddsmith.research.desk import Desk
 from oddsmith.research.dossier import Dossier
 from oddsmith.research.ensemble import pool
-from oddsmith.research.job import Finding, Job, Outcome, Submission
+from oddsmith.research.job import Answered, Finding, Job, Researched
 from oddsmith.research.spending import ResearchError, Tab
 from oddsmith.research.toolbox import Toolbox
 from oddsmith.research.tools import WebTools
 
 
-async def research(job: Job, desk: Desk) -> Outcome:
+async def research(job: Job, desk: Desk) -> Researched:
     """A finding or a refusal for every subject, whatever the model, the search or a page does."""
     if not job.subjects:
-        return Outcome((), (), {})
+        return Researched((), (), {})
     runs = [_Run(job, desk) for _ in range(job.solo.runs)]
     await asyncio.gather(*(run.work() for run in runs))
     transcript = "\n".join(run.transcript for run in runs)
@@ -37,7 +37,7 @@ async def research(job: Job, desk: Desk) -> Outcome:
     documents = {page: text for run in runs for page, text in run.dossier.cited_by(findings).items()}
     if findings:
         documents[digest(transcript)] = transcript
-    return Outcome(tuple(findings), tuple(refusals), documents)
+    return Researched(tuple(findings), tuple(refusals), documents)
 
 
 class _Run:
@@ -85,7 +85,7 @@ class _Run:
         finally:
             self.transcript = agent.conversation.transcript()
 
-    async def _review(self, web: WebTools, toolbox: Toolbox, submission: Submission) -> str | None:
+    async def _review(self, web: WebTools, toolbox: Toolbox, submission: Answered) -> str | None:
         """Keep each usable answer, in place of any earlier one, and say what is left to mend."""
         if submission.cut_off:
             raise ResearchError(f"the reply was cut off {submission.cut_off}")

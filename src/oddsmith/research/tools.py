@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from oddsmith.research.checks import Document
 from oddsmith.research.dossier import Dossier
 from oddsmith.research.pages import PageError
-from oddsmith.research.search import Search
+from oddsmith.research.search import SearchService
 from oddsmith.research.spending import OutOfBudgetError, ResearchError, Tab
 from oddsmith.research.toolbox import Json, Tool, ToolError
 
@@ -26,7 +26,7 @@ class _Address(Struct):
 
 
 class WebTools:
-    def __init__(self, dossier: Dossier, search: Search | None, tab: Tab) -> None:
+    def __init__(self, dossier: Dossier, search: SearchService | None, tab: Tab) -> None:
         self._dossier, self._search, self._tab = dossier, search, tab
         self.searches = 0  # that were answered
         self.failure = ""  # of the last search that failed
@@ -54,7 +54,7 @@ class WebTools:
     def explained(self, unverified: str) -> str:
         return f"{unverified}; search failed: {self.failure}" if unverified and self.failure else unverified
 
-    def posts(self, search: Search) -> Tool:
+    def posts(self, search: SearchService) -> Tool:
         return Tool(
             "posts",
             "Search recent posts on X, in its own search syntax.",
@@ -62,7 +62,7 @@ class WebTools:
             lambda asked: self.find(asked.query, search),
         )
 
-    async def find(self, query: str, search: Search | None = None) -> Json:
+    async def find(self, query: str, search: SearchService | None = None) -> Json:
         if (search := search or self._search) is None:
             raise ToolError("no search is set up")
         try:

@@ -15,7 +15,7 @@ from starlette.routing import BaseRoute, Mount, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsmith.clock import Clock
-from oddsmith.config.settings import Fault
+from oddsmith.config.settings import VenueFault
 from oddsmith.errors import InputError
 from oddsmith.extras import needing
 from oddsmith.sandbox import keys, news, providers
@@ -40,7 +40,7 @@ _FLAKY_SHARE = 0.2
 def application(
     world: World,
     clock: Clock,
-    faults: Mapping[str, Fault],
+    faults: Mapping[str, VenueFault],
     exchanges: Mapping[str, Exchange | JupiterExchange] | None = None,
 ) -> Starlette:
     """A venue that `exchanges` leaves out gets a fresh account."""
@@ -143,7 +143,7 @@ def _dated(inner: ASGIApp, /, clock: Clock) -> ASGIApp:
     return app
 
 
-def _faulty(venue: ASGIApp, fault: Fault | None, seed: int) -> ASGIApp:
+def _faulty(venue: ASGIApp, fault: VenueFault | None, seed: int) -> ASGIApp:
     if fault is None:
         return venue
     random = Random(seed)

@@ -13,7 +13,7 @@ from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from oddsmith.clock import Clock
-from oddsmith.config.settings import Fault
+from oddsmith.config.settings import VenueFault
 from oddsmith.domain.books import Level, Print
 from oddsmith.domain.money import ONE, ZERO
 from oddsmith.sandbox.prints import prints
@@ -30,7 +30,7 @@ Frame = Json | list[Json] | str
 class Session(ABC):
     """One connection's subscriptions."""
 
-    def __init__(self, world: World, clock: Clock, fault: Fault | None) -> None:
+    def __init__(self, world: World, clock: Clock, fault: VenueFault | None) -> None:
         self.world, self.clock, self.fault = world, clock, fault
         self._told_until: dict[str, datetime] = {}
 

@@ -8,7 +8,7 @@ from uuid import UUID
 from starlette.requests import Request
 
 from oddsmith.clock import Clock
-from oddsmith.config.settings import Fault
+from oddsmith.config.settings import VenueFault
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import ONE
 from oddsmith.sandbox import kalshi_orders, polymarket, polymarket_us_orders
@@ -23,7 +23,7 @@ _BOOKS, _TRADES = _SIDS.values()
 
 
 class KalshiSession(Session):
-    def __init__(self, exchange: Exchange, fault: Fault | None) -> None:
+    def __init__(self, exchange: Exchange, fault: VenueFault | None) -> None:
         super().__init__(exchange.world, exchange.clock, fault)
         self._exchange = exchange
         self._subscribed: dict[int, dict[str, Contract]] = {}  # by sid and ticker
@@ -107,7 +107,7 @@ class KalshiSession(Session):
 
 
 class PolymarketSession(Session):
-    def __init__(self, world: World, clock: Clock, fault: Fault | None) -> None:
+    def __init__(self, world: World, clock: Clock, fault: VenueFault | None) -> None:
         super().__init__(world, clock, fault)
         self._contract = polymarket.Polymarket(world, clock).of_token
         self._sent: dict[str, tuple[Contract, Sides]] = {}  # by token
@@ -161,7 +161,7 @@ class PolymarketSession(Session):
 
 
 class PolymarketUSSession(Session):
-    def __init__(self, exchange: Exchange, fault: Fault | None) -> None:
+    def __init__(self, exchange: Exchange, fault: VenueFault | None) -> None:
         super().__init__(exchange.world, exchange.clock, fault)
         self._exchange = exchange
         self._requests: dict[str, tuple[str, list[Contract]]] = {}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import filelock
 
-from oddsmith.config.running import Topic
+from oddsmith.config.schedule import Topic
 from oddsmith.engine.runtime import Runtime
 from oddsmith.service.cursors import load, store
 from oddsmith.service.notices import TRADES, Cursor, News, cursor_now, news_since

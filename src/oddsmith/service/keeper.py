@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from oddsmith.config.playbooks import Playbook
-from oddsmith.config.running import OFF, AlertSettings
+from oddsmith.config.schedule import OFF, AlertSettings
 from oddsmith.engine.accounts import connect
 from oddsmith.engine.assignments import take_environment
 from oddsmith.engine.cycle import BusyError, Cycled, cycle
 from oddsmith.engine.funds import distinct_playbooks, open_funds
-from oddsmith.engine.jobs import Job
+from oddsmith.engine.jobs import ScheduledJob
 from oddsmith.engine.lanes import lane
 from oddsmith.engine.lookout import FeedStatus
 from oddsmith.engine.runtime import Runtime
@@ -54,11 +54,11 @@ class Keeper:
             for each in commands
             if variables is not None
         ]
-        self._telling = Job("alerts", runtime.clock, lambda last: last + _ALERT_TURN, on_trouble)
+        self._telling = ScheduledJob("alerts", runtime.clock, lambda last: last + _ALERT_TURN, on_trouble)
         self._shown, self._everything = cursor_now(runtime), AlertSettings(summary=runtime.settings.alerts.summary)
 
     @property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[ScheduledJob]:
         paid = [*filter(None, [self._run]), *(job for job, _ in self._commands)]
         return [self._vigil.monitor, self._vigil.experts, *paid, self._telling]
 
@@ -104,7 +104,7 @@ class Keeper:
         Study(runtime, funds)
         return distinct_playbooks(funds)
 
-    async def _keep_running(self, job: Job) -> None:
+    async def _keep_running(self, job: ScheduledJob) -> None:
         while await job.due():
             await self._vigil.monitor.at_rest()  # stops come first
             async with job.attempt():
@@ -124,7 +124,7 @@ class Keeper:
             if error := hindrance(done):
                 raise error
 
-    async def _keep_command(self, job: Job, playbook: Playbook) -> None:
+    async def _keep_command(self, job: ScheduledJob, playbook: Playbook) -> None:
         log = self._runtime.home.state / "logs" / f"{playbook.name}.log"
         end_orphan(log)
         while await job.due():
@@ -162,7 +162,7 @@ class Keeper:
         self._telling.wake()
         leave_report(self._runtime, done)
 
-    def _paid_job(self, name: str, expression: str, last_turn: datetime | None) -> Job:
+    def _paid_job(self, name: str, expression: str, last_turn: datetime | None) -> ScheduledJob:
         slot = partial(self._runtime.settings.schedule.slot, expression)
 
         def after(last: datetime) -> datetime:
@@ -171,7 +171,7 @@ class Keeper:
             nearer = following - last < last - slot(following, before=True)
             return slot(following) if nearer else following
 
-        return Job(name, self._runtime.clock, after, self._on_trouble, last_turn)
+        return ScheduledJob(name, self._runtime.clock, after, self._on_trouble, last_turn)
 
     def _last_run(self) -> datetime | None:
         """The ledger knows of the last run, whoever began it. One that was cut short has been paid for."""

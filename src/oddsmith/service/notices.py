@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from oddsmith.config.running import TOPICS, AlertSettings, Topic
+from oddsmith.config.schedule import TOPICS, AlertSettings, Topic
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.fees import Action
 from oddsmith.domain.forecasts import Rationale, playbook_of

@@ -14,7 +14,7 @@ from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
 from oddsmith.errors import redacted
 from oddsmith.venues import rows
-from oddsmith.venues.replica import MOST_FRAME_BYTES, News, Replica
+from oddsmith.venues.replica import MOST_FRAME_BYTES, Replica, Updates
 from oddsmith.venues.transport import ServiceError
 
 PACE_SECONDS = 1.0  # between rounds of commands, so that gaps cannot flood the venue
@@ -101,11 +101,11 @@ class Feed:
         self._replica.audit(market, book)
         self._stirred.set()
 
-    async def news(self) -> News:
+    async def news(self) -> Updates:
         while not self._replica.news:
             self._stirred.clear()
             await self._stirred.wait()
-        news, self._replica.news = self._replica.news, News()
+        news, self._replica.news = self._replica.news, Updates()
         return news
 
     async def run(self) -> None:

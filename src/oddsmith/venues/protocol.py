@@ -52,7 +52,7 @@ class Listing(NamedTuple):
 
 
 @dataclass
-class Page:
+class CatalogPage:
     events: list[EventListing] = field(default_factory=list)
     markets: list[Listing] = field(default_factory=list)
     malformed: int = 0
@@ -69,7 +69,7 @@ class VenueReader(Protocol):
     async def probe(self) -> "Reply":
         """The cheapest read that the venue has."""
 
-    def catalog(self) -> AsyncIterator[Page]: ...
+    def catalog(self) -> AsyncIterator[CatalogPage]: ...
 
     async def states(self, markets: Sequence[str]) -> dict[str, State | Refusal]: ...
 

@@ -30,7 +30,7 @@ _AFTER_REFUSAL = timedelta(minutes=10)
 
 
 @dataclass
-class News:
+class Updates:
     changed: set[str] = field(default_factory=set)
     lost: set[str] = field(default_factory=set)
     prints: dict[str, list[Print]] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Replica(ABC):
 
     def __init__(self) -> None:
         self.kept: dict[str, Kept] = {}
-        self.news = News()
+        self.news = Updates()
         self.gaps = 0
         self.trouble = ""  # the latest
         self.ended = ""  # why only a new connection will do

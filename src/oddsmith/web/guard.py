@@ -29,7 +29,7 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
-class Access:
+class Admission:
     host: str  # as the operator named it
     public: bool  # whether it listens beyond loopback
     token: str | None = field(repr=False)
@@ -66,7 +66,7 @@ class Access:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Admission) -> None:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -12,7 +12,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.reports.health import JobState
 from oddsmith.web.app import application
-from oddsmith.web.guard import Access, Guard
+from oddsmith.web.guard import Admission, Guard
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def serving(
     except (OSError, UnicodeError) as error:
         raise InputError(f"the dashboard cannot listen on {host!r}: it is not a known name or address") from error
     bound = ipaddress.ip_address(address[0])
-    access = Access(host, not bound.is_loopback, runtime.environment.dashboard_token)
+    access = Admission(host, not bound.is_loopback, runtime.environment.dashboard_token)
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:

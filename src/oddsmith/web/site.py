@@ -16,7 +16,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.store import Reading
 from oddsmith.reports.health import JobState
-from oddsmith.reports.history.store import BATCH, Past
+from oddsmith.reports.history.store import BATCH, HistoryReading
 from oddsmith.reports.status import Status, status
 from oddsmith.reports.templating import templates_of
 from oddsmith.venues.protocol import credit_for
@@ -50,7 +50,7 @@ class Visit:
     request: Request
     status: Status
     reading: Reading
-    past: Past
+    past: HistoryReading
 
     def text(self, name: str) -> str | None:
         return text_of(self.request, name)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from oddsmith.ledger.postgres import Postgres
 
 
-class Terms(Struct, frozen=True):
+class Quota(Struct, frozen=True):
     """The budget, prices and rate limits. The machine that sends a job decides them."""
 
     research: ResearchSettings
@@ -29,7 +29,7 @@ class Terms(Struct, frozen=True):
 
 def open_desk(
     where: Environment,
-    terms: Terms,
+    terms: Quota,
     ledger: Ledger,
     shared: "Postgres | None",
     client: httpx2.AsyncClient,

@@ -19,12 +19,12 @@ from oddsmith.ledger.store import current_cycle
 from oddsmith.research import causes
 from oddsmith.research.checkpoints import Checkpoints
 from oddsmith.research.desk import Desk
-from oddsmith.research.job import Job, Outcome
-from oddsmith.research.panel import PanelJob, Thought, failed
+from oddsmith.research.job import Job, Researched
+from oddsmith.research.panel import Deliberation, PanelJob, failed
 from oddsmith.research.spending import ResearchError
 from oddsmith.workers import fleet, queue
-from oddsmith.workers.desk import Terms
-from oddsmith.workers.queue import Reply, Request
+from oddsmith.workers.desk import Quota
+from oddsmith.workers.queue import JobReply, Request
 from oddsmith.workers.staff import OnRound, Staff
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ MOST_SECONDS = 2 * 3600  # for a job: longer than all the deadlines within one
 
 
 class Dispatcher(Staff):
-    def __init__(self, desk: Desk, terms: Terms, postgres: Postgres, team: str) -> None:
+    def __init__(self, desk: Desk, terms: Quota, postgres: Postgres, team: str) -> None:
         super().__init__(desk, terms.research.concurrency)
         self._terms, self._postgres, self._team = terms, postgres, team
         self._client = queue.client_of(postgres)
@@ -45,21 +45,21 @@ class Dispatcher(Staff):
         self._jobs: dict[str, WorkflowStatus] = {}
         self._workers, self._counted_at, self._polled_at = 0, -math.inf, -math.inf
 
-    async def research(self, job: Job) -> Outcome:
+    async def research(self, job: Job) -> Researched:
         result = (await self._reply(job, queue.ROUTINE)).result
-        if isinstance(result, Outcome):
+        if isinstance(result, Researched):
             return result
         refusals = (Refusal(each.market.id, Reason.FORECAST_FAILED, str(result)) for each in job.subjects)
-        return Outcome((), tuple(refusals), {})
+        return Researched((), tuple(refusals), {})
 
-    async def think(self, job: PanelJob, on_round: OnRound) -> Thought:
+    async def think(self, job: PanelJob, on_round: OnRound) -> Deliberation:
         if not self._count():
             async with self._here:
                 return await super().think(job, on_round)
         reply = await self._reply(job, queue.URGENT if job.cause in causes.URGENT else queue.ROUTINE)
         for stage, made in reply.rounds:
             on_round(stage, made)
-        if isinstance(reply.result, Thought):
+        if isinstance(reply.result, Deliberation):
             return reply.result
         return failed(job, job.known, ResearchError(reply.result))
 
@@ -74,7 +74,7 @@ class Dispatcher(Staff):
                 self._workers = fleet.count(self._postgres, self._team)
         return self._workers
 
-    async def _reply(self, job: Job | PanelJob, lane: str) -> Reply:
+    async def _reply(self, job: Job | PanelJob, lane: str) -> JobReply:
         done: dict[str, str] = {}
         if self._count():
             name = self._prefix + uuid4().hex
@@ -85,7 +85,7 @@ class Dispatcher(Staff):
             with Checkpoints(done, None, self._desk.access.redact).in_use():
                 return await queue.perform(job, self._desk)
 
-    async def _from_a_worker(self, name: str, lane: str, request: Request) -> Reply | None:
+    async def _from_a_worker(self, name: str, lane: str, request: Request) -> JobReply | None:
         """A job that is given up is withdrawn, so that nobody goes on paying for it."""
         try:
             await self._call(partial(self._send, name, lane, msgspec.json.encode(request).decode()))
@@ -108,7 +108,7 @@ class Dispatcher(Staff):
             request,
         )
 
-    async def _wait(self, name: str) -> Reply | None:
+    async def _wait(self, name: str) -> JobReply | None:
         """None if no worker is left to finish it."""
         sent_at = staffed_at = time.monotonic()
         while time.monotonic() - sent_at < MOST_SECONDS:
@@ -117,14 +117,14 @@ class Dispatcher(Staff):
             if (job := self._jobs.get(name)) is None or job.status == "CANCELLED":
                 return None
             if isinstance(job.output, str):
-                return msgspec.json.decode(job.output, type=Reply)
+                return msgspec.json.decode(job.output, type=JobReply)
             if job.status not in queue.UNFINISHED:
-                return Reply(f"no worker could finish it ({job.status.lower().replace('_', ' ')})")
+                return JobReply(f"no worker could finish it ({job.status.lower().replace('_', ' ')})")
             if self._count():
                 staffed_at = time.monotonic()
             elif time.monotonic() - staffed_at > _PATIENCE_SECONDS:
                 return None
-        return Reply(f"no worker finished it within {MOST_SECONDS} s")
+        return JobReply(f"no worker finished it within {MOST_SECONDS} s")
 
     async def _poll(self, since: float) -> None:
         """One query serves every job that is waiting."""

@@ -5,10 +5,10 @@ from msgspec import Struct
 
 from oddsmith.ledger.postgres import Postgres
 from oddsmith.research.desk import Desk
-from oddsmith.research.job import Job, Outcome, Round
-from oddsmith.research.panel import PanelJob, Thought, think
+from oddsmith.research.job import Job, Researched, Round
+from oddsmith.research.panel import Deliberation, PanelJob, think
 from oddsmith.research.solo import research
-from oddsmith.workers.desk import Terms
+from oddsmith.workers.desk import Quota
 
 APPLICATION = "oddsmith"
 WORKFLOW = "research"
@@ -18,20 +18,20 @@ UNFINISHED = ["ENQUEUED", "PENDING"]
 
 class Request(Struct, frozen=True):
     job: Job | PanelJob
-    terms: Terms
+    terms: Quota
     cycle: str | None
 
 
-class Reply(Struct, frozen=True):
-    result: Outcome | Thought | str  # or why there is none
+class JobReply(Struct, frozen=True):
+    result: Researched | Deliberation | str  # or why there is none
     rounds: list[tuple[str, Round]] = []  # by stage. The sender records them, so that a second attempt adds none
 
 
-async def perform(job: Job | PanelJob, desk: Desk) -> Reply:
+async def perform(job: Job | PanelJob, desk: Desk) -> JobReply:
     if isinstance(job, Job):
-        return Reply(await research(job, desk))
+        return JobReply(await research(job, desk))
     rounds: list[tuple[str, Round]] = []
-    return Reply(await think(job, desk, lambda *made: rounds.append(made)), rounds)
+    return JobReply(await think(job, desk, lambda *made: rounds.append(made)), rounds)
 
 
 def client_of(postgres: Postgres) -> DBOSClient:

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 
 from oddsmith.research.desk import Desk
-from oddsmith.research.job import Job, Outcome, Round
-from oddsmith.research.panel import PanelJob, Thought, think
+from oddsmith.research.job import Job, Researched, Round
+from oddsmith.research.panel import Deliberation, PanelJob, think
 from oddsmith.research.solo import research
 
 OnRound = Callable[[str, Round], None]
@@ -39,10 +39,10 @@ class Staff:
         """A job is made only once it has a slot, so that what it says of its market is recent."""
         return Slots(lambda: max(1, int(self._capacity() * share)))
 
-    async def research(self, job: Job) -> Outcome:
+    async def research(self, job: Job) -> Researched:
         return await research(job, self._desk)
 
-    async def think(self, job: PanelJob, on_round: OnRound) -> Thought:
+    async def think(self, job: PanelJob, on_round: OnRound) -> Deliberation:
         return await think(job, self._desk, on_round)
 
     def _capacity(self) -> int:

@@ -21,9 +21,9 @@ from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job
 from oddsmith.research.pages import public_client
 from oddsmith.workers import queue
-from oddsmith.workers.desk import Terms, open_desk
+from oddsmith.workers.desk import Quota, open_desk
 from oddsmith.workers.fleet import EVERY_WORKER, team_of
-from oddsmith.workers.queue import Reply, Request
+from oddsmith.workers.queue import JobReply, Request
 from oddsmith.workers.sweeper import Sweeper
 
 GRACE_SECONDS = 60  # for the jobs in hand, once it is told to stop
@@ -35,7 +35,7 @@ class Worker:
         self._postgres, self._environment, self._tell = postgres, environment, tell
         self._ledger, self._client = Ledger(postgres, Clock()), queue.client_of(postgres)
         self._http, self._pages = httpx2.AsyncClient(), public_client()
-        self._desks: dict[Terms, Desk] = {}
+        self._desks: dict[Quota, Desk] = {}
         self._in_hand = 0
         self.jobs = 0  # finished
 
@@ -87,14 +87,14 @@ class Worker:
         grace = GRACE_SECONDS if self._in_hand else 0
         await asyncio.to_thread(DBOS.destroy, destroy_registry=True, workflow_completion_timeout_sec=grace)
 
-    async def _answer(self, text: str) -> Reply:
+    async def _answer(self, text: str) -> JobReply:
         self._in_hand += 1
         try:
             request = msgspec.json.decode(text, type=Request)
             reply = await self._perform(request)
         except (OddsmithError, msgspec.MsgspecError) as error:
             self._tell(f"A job failed: {error}")
-            return Reply(f"a worker could not do it: {error}")
+            return JobReply(f"a worker could not do it: {error}")
         finally:
             self._in_hand -= 1
         self.jobs += 1
@@ -103,7 +103,7 @@ class Worker:
         self._tell(f"Finished {job.payer.version} on {about}")
         return reply
 
-    async def _perform(self, request: Request) -> Reply:
+    async def _perform(self, request: Request) -> JobReply:
         if request.terms not in self._desks:
             self._desks[request.terms] = open_desk(
                 self._environment, request.terms, self._ledger, self._postgres, self._http, self._pages

@@ -7,10 +7,10 @@ from msgspec import Struct
 from oddsmith.ledger.views import FUNDS, SHADOW
 from oddsmith.reports.history.folding import is_control
 from oddsmith.reports.history.shapes import NAVS, SPANS, TRACKS, Sample, Track, within
-from oddsmith.reports.history.store import Past
+from oddsmith.reports.history.store import HistoryReading
 
 
-class Growth(Struct, frozen=True):
+class Returns(Struct, frozen=True):
     """Time-weighted, and net of fees and model cost."""
 
     net_return: float
@@ -20,7 +20,7 @@ class Growth(Struct, frozen=True):
     track: Track
 
 
-def growths(past: Past) -> dict[str, Growth]:
+def growths(past: HistoryReading) -> dict[str, Returns]:
     """Of every era and shadow that has had a value."""
     tracks, funds, found = past.live(TRACKS), past.live(FUNDS), {}
     for fund, track in tracks.items():
@@ -29,11 +29,11 @@ def growths(past: Past) -> dict[str, Growth]:
             if track.control and not is_control(fund) and track.control_start > 0:
                 ended = funds[fund].retired_at or fund.endswith(SHADOW)
                 control = (track.control_end if ended else tracks[track.control].navs[-1].net) / track.control_start - 1
-            found[fund] = Growth(last.net - 1, last.drawdown, last.max_drawdown, control, track)
+            found[fund] = Returns(last.net - 1, last.drawdown, last.max_drawdown, control, track)
     return found
 
 
-def nav_series(past: Past, fund: str, span: str, now: datetime) -> list[Sample]:
+def nav_series(past: HistoryReading, fund: str, span: str, now: datetime) -> list[Sample]:
     """NAV, from 1 at the start of the span, and drawdown. An open fund has stood still since its last change."""
     last, start = past.get(TRACKS, fund).navs[-1].sample, now.timestamp() - SPANS[span]
     samples = [*(past.find(NAVS, f"{span} {fund}") or ()), last]

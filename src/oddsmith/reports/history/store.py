@@ -34,7 +34,7 @@ class Page(Generic[T]):
     older: str | None  # the place before which the next page starts
 
 
-class Past(Records):
+class HistoryReading(Records):
     """One consistent moment of the cache."""
 
     @property
@@ -63,10 +63,10 @@ class History:
         self._database = self._open()
 
     @contextmanager
-    def read(self) -> Iterator[Past]:
+    def read(self) -> Iterator[HistoryReading]:
         try:
             with self._database.transaction(writing=False) as connection:
-                yield Past(connection)
+                yield HistoryReading(connection)
         except LedgerError as error:
             if not str(error).startswith(str(self._path)):
                 raise
@@ -91,7 +91,7 @@ class History:
 
     def _fold(self) -> int:
         with self._database.transaction(writing=True) as connection:
-            past = Past(connection)
+            past = HistoryReading(connection)
             cursor = past.cursor
             with self._runtime.ledger.read() as reading:
                 rows, head = since(reading, cursor.entries, BATCH + 1), reading.head()

@@ -17,7 +17,7 @@ LEAST_EVENTS = 10  # that a projection needs
 _BINS = 10
 
 
-class Outcome(Struct, frozen=True, gc=False):
+class PairedForecast(Struct, frozen=True, gc=False):
     market: str
     event: Hashable
     probability: float
@@ -52,7 +52,7 @@ class Outlook(Struct, frozen=True):
     more_events: Annotated[int, Meta(ge=0, le=_MOST_EVENTS)]
 
 
-def accuracy(outcomes: Sequence[Outcome]) -> Accuracy | None:
+def accuracy(outcomes: Sequence[PairedForecast]) -> Accuracy | None:
     """The interval is Student's t with errors clustered by event, as the markets of one event stand or fall together.
 
     error^2 = G / (G - 1) x sum over the G events of (sum of (advantage - mean advantage))^2 / forecasts^2
@@ -74,7 +74,7 @@ def accuracy(outcomes: Sequence[Outcome]) -> Accuracy | None:
     return Accuracy(len(outcomes), events, brier, market_brier, mean, interval)
 
 
-def without_best(outcomes: Sequence[Outcome]) -> tuple[str | None, Accuracy | None]:
+def without_best(outcomes: Sequence[PairedForecast]) -> tuple[str | None, Accuracy | None]:
     """The contract that did most for the advantage, and the accuracy of the rest."""
     best = max(outcomes, key=lambda each: each.advantage, default=None)
     return best.market if best else None, accuracy([each for each in outcomes if each is not best])

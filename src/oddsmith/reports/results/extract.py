@@ -172,7 +172,7 @@ class VersionHistory(Figures, frozen=True, kw_only=True):
     model_cost: Decimal
 
 
-class Code(Struct, frozen=True):
+class Build(Struct, frozen=True):
     engine: Name
     commit: Name | None
 
@@ -182,7 +182,7 @@ class Deployment(Struct, frozen=True):
 
     entry: Count
     at: Moment
-    code: Code
+    code: Build
 
 
 class Machine(Struct, frozen=True):
@@ -196,7 +196,7 @@ class Provenance(Struct, frozen=True):
     entries: Count
     head: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
     at: Moment | None  # of the last entry
-    code: Code  # that read the ledger
+    code: Build  # that read the ledger
     machine: Machine
 
 

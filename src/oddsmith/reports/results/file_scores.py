@@ -14,7 +14,7 @@ from oddsmith.decide.standing import Rank, Score, Settlement, score_of, standing
 from oddsmith.domain.books import Touch
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.forecasts import Estimate
-from oddsmith.reports.results.accuracy import Accuracy, Outcome, Outlook, accuracy, outlook, without_best
+from oddsmith.reports.results.accuracy import Accuracy, Outlook, PairedForecast, accuracy, outlook, without_best
 from oddsmith.reports.results.forecast_file import ForecastRow
 
 FEE_RATE = Decimal("0.07")
@@ -84,7 +84,7 @@ def _forecaster(name: str, rows: Sequence[ForecastRow], scorer: Scorer, rules: S
         event, payout = row.event or number, None if row.outcome is None else float(row.outcome)
         events[event].append(Settlement(score, payout, row.resolved_at and row.resolved_at.date()))
         if payout is not None:
-            outcomes.append(Outcome(row.market, event, score.probability, score.mid, payout))
+            outcomes.append(PairedForecast(row.market, event, score.probability, score.mid, payout))
     tally, whole, (best, rest) = tally_of(events.values()), accuracy(outcomes), without_best(outcomes)
     standing, unquoted = standing_of(tally, rules), sum(row.yes_bid is None for row, _ in counted)
     ahead = outlook(tally, rules)

@@ -10,7 +10,15 @@ from msgspec import Struct
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.forecasts import playbook_of
 from oddsmith.domain.money import MICRO, total
-from oddsmith.reports.results.accuracy import Accuracy, Bin, Outcome, Outlook, accuracy, calibration, without_best
+from oddsmith.reports.results.accuracy import (
+    Accuracy,
+    Bin,
+    Outlook,
+    PairedForecast,
+    accuracy,
+    calibration,
+    without_best,
+)
 from oddsmith.reports.results.extract import Call, VersionHistory
 
 
@@ -44,13 +52,13 @@ def playbook_results(versions: Iterable[VersionHistory]) -> list[PlaybookResults
     return [_playbook(name, line) for name, line in lines.items() if any(each.calls for each in line)]
 
 
-def outcomes_of(calls: Iterable[Call]) -> list[Outcome]:
+def outcomes_of(calls: Iterable[Call]) -> list[PairedForecast]:
     """The first forecast that counts on each market that has paid."""
-    firsts: dict[str, Outcome] = {}
+    firsts: dict[str, PairedForecast] = {}
     for call in sorted(calls, key=lambda call: call.at):
         if call.scored and call.payout is not None and call.bid is not None and call.ask is not None:
             mid = (call.bid + call.ask) / 2
-            firsts.setdefault(call.market, Outcome(call.market, call.event, call.probability, mid, call.payout))
+            firsts.setdefault(call.market, PairedForecast(call.market, call.event, call.probability, mid, call.payout))
     return list(firsts.values())
 
 

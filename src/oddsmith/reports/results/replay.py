@@ -21,7 +21,7 @@ from oddsmith.ledger.store import Head
 from oddsmith.ledger.views import MARKETS, SHADOW, VERSIONS, shadow_of
 from oddsmith.reports.results import extract as shapes
 from oddsmith.reports.results.accuracy import outlook
-from oddsmith.reports.results.extract import Call, Code, Deployment, Extract, VersionHistory, as_name
+from oddsmith.reports.results.extract import Build, Call, Deployment, Extract, VersionHistory, as_name
 from oddsmith.reports.results.fund_replay import FundReplay
 
 _NO_RATIONALE = Rationale()  # most of a forecast's bytes, and never wanted
@@ -67,7 +67,7 @@ class _Replay:
                 listed = self._settings.funds.get(name_of(fact.fund))
                 self._funds[fact.fund] = FundReplay(self._views, fact.fund, listed)
             case facts.CycleStarted():
-                code = Code(as_name(fact.engine), fact.commit and as_name(fact.commit))
+                code = Build(as_name(fact.engine), fact.commit and as_name(fact.commit))
                 if not self._deployments or self._deployments[-1].code != code:
                     self._deployments.append(Deployment(entry.seq, entry.at, code))
                     self._cut()
@@ -104,7 +104,7 @@ class _Replay:
         return Extract(
             oddsmith_extract=shapes.FORMAT,
             simulated=simulated,
-            provenance=shapes.Provenance(*head, Code(__version__, git_commit()), shapes.Machine(*machine)),
+            provenance=shapes.Provenance(*head, Build(__version__, git_commit()), shapes.Machine(*machine)),
             promote_evidence=self._settings.standing.promote_evidence,
             funds=[each.history() for each in replays],
             versions=[

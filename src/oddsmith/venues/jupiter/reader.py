@@ -15,7 +15,7 @@ from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.jupiter import convert, wire
-from oddsmith.venues.protocol import Page
+from oddsmith.venues.protocol import CatalogPage
 from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 
 T = TypeVar("T")
@@ -70,12 +70,12 @@ class JupiterReader:
     async def probe(self) -> Reply:
         return await self._api.read("/trading-status")
 
-    async def catalog(self) -> AsyncIterator[Page]:
+    async def catalog(self) -> AsyncIterator[CatalogPage]:
         """The busiest events first, for as many pages as the settings allow."""
         query, left = {"includeMarkets": "true", "sortBy": "volume", "sortDirection": "desc"}, self._catalog_pages
         async with aclosing(pages(self._api, "/events", query, Raw, left)) as replies:
             async for reply in replies:
-                page, left = Page(), left - 1
+                page, left = CatalogPage(), left - 1
                 for raw in reply.data:
                     self._list(raw, page)
                 if not left and reply.pagination.has_next:
@@ -129,7 +129,7 @@ class JupiterReader:
         replies = await rows.one_by_one(self._api, "/markets/{}", markets)
         return {key: rows.converted(key, reply, partial(to_row, key)) for key, reply in replies.items()}
 
-    def _list(self, raw: Raw, page: Page) -> None:
+    def _list(self, raw: Raw, page: CatalogPage) -> None:
         try:
             event = rows.decode_row(raw, wire.Event)
         except ValueError:

@@ -16,7 +16,7 @@ from oddsmith.domain.money import CENT, ONE, ZERO
 from oddsmith.venues.kalshi import wire
 from oddsmith.venues.ladders import NO_RUNG, Rung
 from oddsmith.venues.prints import PrintsPage
-from oddsmith.venues.protocol import EventListing, Listing, Page, tag_list
+from oddsmith.venues.protocol import CatalogPage, EventListing, Listing, tag_list
 from oddsmith.venues.rows import decode_row
 
 _TAKER_RATE = Decimal("0.07")
@@ -137,7 +137,7 @@ def market(
     )
 
 
-def add_event(page: Page, event: wire.Event[wire.ListedMarket], series: wire.Series | None) -> None:
+def add_event(page: CatalogPage, event: wire.Event[wire.ListedMarket], series: wire.Series | None) -> None:
     """This loop runs for every market of the venue, so whatever an event's markets share is worked out once."""
     listed, charged = _event_listing(event, series), fees(event, series)
     page.events.append(listed)

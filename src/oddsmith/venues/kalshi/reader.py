@@ -16,7 +16,7 @@ from oddsmith.tasks import together
 from oddsmith.venues import rows
 from oddsmith.venues.kalshi import convert, wire
 from oddsmith.venues.prints import PrintsPage, read_prints
-from oddsmith.venues.protocol import Page
+from oddsmith.venues.protocol import CatalogPage
 from oddsmith.venues.transport import Query, Reply, Service, ServiceError
 
 _BATCH = 100
@@ -36,12 +36,12 @@ class KalshiReader:
     async def probe(self) -> Reply:
         return await self._api.read("/exchange/status")
 
-    async def catalog(self) -> AsyncIterator[Page]:
+    async def catalog(self) -> AsyncIterator[CatalogPage]:
         series = await self._all_series()
         query = {"status": "open", "with_nested_markets": "true", "limit": "200"}
         decode = partial(rows.decode_events, wire.EventsPage, wire.Event, wire.ListedMarket)
         async for listed in rows.pages(self._api, "/events", query, decode):
-            page = Page(malformed=listed.malformed)
+            page = CatalogPage(malformed=listed.malformed)
             for event in listed.events:
                 convert.add_event(page, event, series.get(event.series_ticker))
             yield page

@@ -17,7 +17,7 @@ from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.polymarket import convert, wire
 from oddsmith.venues.prints import PrintsPage, read_prints
-from oddsmith.venues.protocol import Page
+from oddsmith.venues.protocol import CatalogPage
 from oddsmith.venues.transport import Reply, Service, ServiceError
 
 T = TypeVar("T")
@@ -42,12 +42,12 @@ class PolymarketReader:
     async def probe(self) -> Reply:
         return await self._gamma.read("/events/keyset", {"closed": "false", "limit": 1})
 
-    async def catalog(self) -> AsyncIterator[Page]:
+    async def catalog(self) -> AsyncIterator[CatalogPage]:
         self._tokens.clear()
         decode = partial(rows.decode_events, wire.EventsPage, wire.Event, wire.ListedMarket)
         query = {"closed": "false", "limit": "200"}
         async for listed in rows.pages(self._gamma, "/events/keyset", query, decode, cursor_name="after_cursor"):
-            page = Page(malformed=listed.malformed)
+            page = CatalogPage(malformed=listed.malformed)
             for event in listed.events:
                 page.events.append(convert.event_listing(event))
                 for row in event.markets or ():

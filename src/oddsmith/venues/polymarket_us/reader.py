@@ -15,7 +15,7 @@ from oddsmith.domain.markets import Market, PricePoint, State
 from oddsmith.domain.refusals import Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.polymarket_us import convert, wire
-from oddsmith.venues.protocol import Page
+from oddsmith.venues.protocol import CatalogPage
 from oddsmith.venues.transport import Reply, Service, ServiceError
 
 T = TypeVar("T")
@@ -43,11 +43,11 @@ class PolymarketUsReader:
     async def probe(self) -> Reply:
         return await self._api.read("/v1/markets", {"closed": "false", "limit": 1})
 
-    async def catalog(self) -> AsyncIterator[Page]:
+    async def catalog(self) -> AsyncIterator[CatalogPage]:
         """From the list of markets, since the list of events leaves many out. Nothing is listed twice."""
         events, markets, malformed = set[str](), set[str](), set[bytes]()
         async for raws in self._pages():
-            page, known = Page(), len(malformed)
+            page, known = CatalogPage(), len(malformed)
             for raw in raws:
                 try:
                     row = rows.decode_row(raw, wire.ListedMarket)

@@ -1,4 +1,4 @@
-"""Settings for running unattended."""
+"""Settings for what `start` does and when, and for the alerts that it sends."""
 
 from datetime import UTC, datetime
 from typing import Final, Literal, get_args
