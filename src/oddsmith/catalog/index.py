@@ -19,9 +19,11 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from oddsmith.atomic import replacing
 from oddsmith.catalog.scanner import DEPTH, PASSES
 from oddsmith.catalog.store import SCRATCH, Catalog, SealedFile
 from oddsmith.errors import OddsmithError
+from oddsmith.text import clean_line
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
@@ -84,7 +86,7 @@ class Index(SealedFile):
 
     def holding(self, text: str, *, in_question: bool = False) -> Mask:
         """Markets with every word. Each goes in quotes, where nothing is syntax."""
-        words = "".join(each if each.isprintable() else " " for each in text).split()
+        words = clean_line(text).split()
         words = [word for word in words if word.lower() not in _FILLER] or words
         phrases = " ".join(dict.fromkeys('"{}"'.format(_plain(word).replace('"', " ")) for word in words)) or '""'
         sql = "SELECT group_concat(rowid) FROM words WHERE words MATCH :query"
@@ -132,13 +134,8 @@ def index_of(catalog: Catalog) -> Index:
         with FileLock(path.with_suffix(".index-lock")):
             with suppress(OddsmithError):
                 return Index(path, catalog.sweep)
-            try:
-                partial.unlink(missing_ok=True)
-                with closing(sqlite3.connect(partial)) as connection:
-                    _write(connection, catalog)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            with replacing(path, partial), closing(sqlite3.connect(partial)) as connection:
+                _write(connection, catalog)
             return Index(path, catalog.sweep)
     except (sqlite3.OperationalError, OSError) as error:
         raise OddsmithError(f"cannot write {path}: {error}") from error

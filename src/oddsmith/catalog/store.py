@@ -20,6 +20,7 @@ from uuid import uuid4
 
 from filelock import AsyncFileLock
 
+from oddsmith.atomic import replacing
 from oddsmith.errors import OddsmithError
 from oddsmith.venues.protocol import VENUES, EventListing, Listing, VenueReader
 from oddsmith.venues.transport import ServiceError
@@ -154,16 +155,13 @@ class Catalogs:
         self._folder.mkdir(parents=True, exist_ok=True)
         async with AsyncFileLock(path.with_suffix(".lock"), run_in_executor=False):
             try:
-                partial.unlink(missing_ok=True)
-                with closing(sqlite3.connect(partial)) as connection:
-                    await _write(connection, reader, now, progress)
-                if old := self._open.pop(reader.name, None):
-                    old.close()
-                partial.replace(path)
+                with replacing(path, partial):
+                    with closing(sqlite3.connect(partial)) as connection:
+                        await _write(connection, reader, now, progress)
+                    if old := self._open.pop(reader.name, None):
+                        old.close()
             except sqlite3.OperationalError as error:
                 raise OddsmithError(f"cannot write {partial}: {error}") from error
-            finally:
-                partial.unlink(missing_ok=True)
 
     def close(self) -> None:
         while self._open:

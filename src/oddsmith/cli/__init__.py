@@ -100,7 +100,7 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> int:
-    from oddsmith.cli.output import clean
+    from oddsmith.text import clean
 
     print(f"oddsmith: {clean(message)}", file=sys.stderr)
     return code

@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 
 from oddsmith.cli.options import DEFAULTS, Common, Flag, expanded
 from oddsmith.errors import InputError, OddsmithError
+from oddsmith.text import clean
 
 if TYPE_CHECKING:
     from oddsmith.cli.output import Screen
@@ -71,7 +72,6 @@ def start(
     common: Common = DEFAULTS,
 ) -> None:
     """Try a changed copy of a playbook on paper, on the same markets."""
-    from oddsmith.cli.output import clean
     from oddsmith.config.files import read_text
     from oddsmith.engine import experiments
 

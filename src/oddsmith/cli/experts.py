@@ -7,6 +7,7 @@ from cyclopts import App, Parameter, validators
 
 from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, MarketName, VenueName, expanded, venue_or_all
 from oddsmith.errors import InputError
+from oddsmith.text import clean
 
 if TYPE_CHECKING:
     from oddsmith.cli.output import Screen
@@ -157,7 +158,7 @@ def advise(
     common: Common = DEFAULTS,
 ) -> None:
     """Research a decision about capital, and recommend an option. It never trades."""
-    from oddsmith.cli.output import clean, emit, warn_of_venues, working
+    from oddsmith.cli.output import emit, warn_of_venues, working
     from oddsmith.config.files import read_text
 
     question, *options = (" ".join(clean(each).split()) for each in (question, *option))

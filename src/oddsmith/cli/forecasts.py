@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from oddsmith.cli.options import DEFAULTS, Common, MarketName, number, optional_number
 from oddsmith.errors import InputError
+from oddsmith.text import clean
 
 
 def forecast(
@@ -23,7 +24,7 @@ def forecast(
     common: Common = DEFAULTS,
 ) -> None:
     """Submit your own forecast. The next run or monitor within the hour sizes it."""
-    from oddsmith.cli.output import Screen, clean, emit
+    from oddsmith.cli.output import Screen, emit
     from oddsmith.domain.forecasts import Estimate
     from oddsmith.engine.forecasts import submit_own
     from oddsmith.reports.phrases import tell_forecast

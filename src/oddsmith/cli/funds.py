@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 
 from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, VenueName, number, optional_number, venue_or_all
 from oddsmith.errors import InputError, OddsmithError, SafetyError
+from oddsmith.text import clean
 
 if TYPE_CHECKING:
     from oddsmith.cli.output import Screen
@@ -25,7 +26,6 @@ def halt(
     common: Common = DEFAULTS,
 ) -> None:
     """Stop buying, even in a cycle that is under way, and cancel resting orders. Exits and settlement go on."""
-    from oddsmith.cli.output import clean
     from oddsmith.engine.managing import halt
     from oddsmith.engine.resting import resting_orders
 

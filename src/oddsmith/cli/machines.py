@@ -8,7 +8,6 @@ from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
     from oddsmith.config.environment import Environment
-    from oddsmith.workers.worker import Worker
 
 
 def move(*, common: Common = DEFAULTS) -> None:
@@ -29,7 +28,10 @@ def move(*, common: Common = DEFAULTS) -> None:
 
 def worker(*, common: Common = DEFAULTS) -> None:
     """Do research for the funds in a PostgreSQL ledger, until stopped. It needs a model's key, and no venue's."""
+    import asyncio
+
     from oddsmith.cli.output import Screen, emit
+    from oddsmith.cli.signals import until_signalled
     from oddsmith.clock import Clock
     from oddsmith.config.environment import VENUE_SECRETS
     from oddsmith.ledger.database import postgres_extra
@@ -47,23 +49,9 @@ def worker(*, common: Common = DEFAULTS) -> None:
 
     with closing(Postgres(url, simulated=home.simulated)) as postgres:
         serving = Worker(postgres, environment, Screen(stderr=True).line)
-        Clock().run(_until_stopped(serving))
+        stopping = asyncio.Event()
+        Clock().run(until_signalled(serving.serve(stopping), stopping, "each job in hand"))
     emit(common, {"jobs": serving.jobs}, lambda screen: screen.line(f"Stopped, having finished {serving.jobs} jobs."))
-
-
-async def _until_stopped(serving: "Worker") -> None:
-    import asyncio
-    import signal
-
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
-
-    def stopping(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
-        loop.call_soon_threadsafe(stop.set)
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stopping)
-    await serving.serve(stop)
 
 
 def _database(common: Common, command: str) -> "tuple[Environment, str]":

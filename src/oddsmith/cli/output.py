@@ -1,7 +1,6 @@
 """Printing: one JSON document, or text in which nothing from a venue or a model can act as markup."""
 
 import json
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -17,20 +16,16 @@ from oddsmith.cli.options import Common
 from oddsmith.domain.money import dollars, plain
 from oddsmith.domain.orders import Intent
 from oddsmith.engine.runtime import Runtime
+from oddsmith.text import clean
 from oddsmith.venues.protocol import credit_for
 
 if TYPE_CHECKING:
     from rich.status import Status
 
 SIMULATED = "SANDBOX: a simulated world. Nothing here says anything about real profit."
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_WIDTH = 150
 
 Cell = str | Text
-
-
-def clean(text: str) -> str:
-    return _CONTROL.sub(" ", text)
 
 
 class Screen:

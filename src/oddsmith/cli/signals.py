@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable
 
 
-async def until_signalled(work: Awaitable[None], stopping: asyncio.Event) -> None:
+async def until_signalled(work: Awaitable[None], stopping: asyncio.Event, awaited: str = "any order in flight") -> None:
     """The first signal asks the work to end. A second kills the process, which the ledger is built to survive."""
     loop, numbers = asyncio.get_running_loop(), [signal.SIGINT, signal.SIGTERM]
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
@@ -14,7 +14,7 @@ async def until_signalled(work: Awaitable[None], stopping: asyncio.Event) -> Non
 
     def stop() -> None:
         stopping.set()
-        print("Stopping once any order in flight has ended. A second signal does not wait.", file=sys.stderr)
+        print(f"Stopping once {awaited} has ended. A second signal does not wait.", file=sys.stderr)
 
     def on_signal(*_: object) -> None:
         for number in numbers[:2]:  # a terminal that closes may hang up twice

@@ -3,7 +3,6 @@
 from datetime import date
 from decimal import Decimal
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -14,8 +13,6 @@ from oddsmith.ledger.entries import Spent
 from oddsmith.ledger.schema import reservations
 from oddsmith.ledger.store import Ledger, Reading
 from oddsmith.ledger.views import SPENDING
-
-_FINISHED = WeakKeyDictionary[Ledger, dict[int, tuple[Spent, Spent]]]()  # by reservation: as reserved, and as spent
 
 
 def committed(reading: Reading, day: date) -> Decimal:
@@ -37,7 +34,7 @@ def book_interrupted(ledger: Ledger) -> None:
 
 def _book_finished(ledger: Ledger) -> None:
     """A call that ends while the database is away stays in line, since nobody else would book a living process's."""
-    while finished := dict(_FINISHED.get(ledger, {})):
+    while finished := dict(ledger.unbooked):
         with ledger.write() as writing:
             for reservation, (reserved, spent) in finished.items():
                 ours = (reservations.c.id == reservation) & (
@@ -46,7 +43,7 @@ def _book_finished(ledger: Ledger) -> None:
                 if writing.connection.execute(reservations.delete().where(ours)).rowcount and spent.dollars:
                     writing.append(spent)
         for reservation in finished:
-            _FINISHED[ledger].pop(reservation, None)
+            ledger.unbooked.pop(reservation, None)
 
 
 class DailyBudget:
@@ -72,10 +69,7 @@ class DailyBudget:
 
     def settle(self, reservation: int, dollars: Decimal, service: Literal["model", "search"]) -> None:
         reserved = self._open.pop(reservation)
-        _FINISHED.setdefault(self._ledger, {})[reservation] = (
-            reserved,
-            replace(reserved, service=service, dollars=dollars),
-        )
+        self._ledger.unbooked[reservation] = (reserved, replace(reserved, service=service, dollars=dollars))
         _book_finished(self._ledger)
 
     def left(self) -> Decimal:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from oddsmith.clock import Clock
 from oddsmith.errors import LedgerError
 from oddsmith.ledger.database import BaseDatabase
-from oddsmith.ledger.entries import AnyFact, Entry
+from oddsmith.ledger.entries import AnyFact, Entry, Spent
 from oddsmith.ledger.fold import fold
 from oddsmith.ledger.records import Records
 from oddsmith.ledger.schema import entries
@@ -97,6 +97,7 @@ class Ledger:
     def __init__(self, database: BaseDatabase, clock: Clock) -> None:
         self.database = database
         self.clock = clock
+        self.unbooked: dict[int, tuple[Spent, Spent]] = {}  # finished calls by reservation: as reserved, and as spent
 
     @contextmanager
     def read(self) -> Iterator[Reading]:

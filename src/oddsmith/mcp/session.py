@@ -14,7 +14,6 @@ from oddsmith.catalog.store import Catalog
 from oddsmith.config.files import checked_name
 from oddsmith.config.playbooks import SHIPPED
 from oddsmith.config.settings import MANUAL
-from oddsmith.domain.books import Side
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.funds import fund_taking, open_funds
 from oddsmith.engine.managing import enlist
@@ -30,7 +29,7 @@ from oddsmith.reports.status import status
 from oddsmith.research.analyst import PLAN_RULES
 from oddsmith.research.checks import Citation
 from oddsmith.research.job import Answered, Round
-from oddsmith.research.plans import PortfolioPlan
+from oddsmith.research.plans import Judgement, PortfolioPlan
 from oddsmith.research.spending import ResearchError
 from oddsmith.research.toolbox import Json, Tool, ToolError, decode, encode
 
@@ -48,18 +47,8 @@ class _Nothing(Struct):
     pass
 
 
-class _Forecast(Struct, kw_only=True, forbid_unknown_fields=True):
-    market: str
+class _Forecast(Judgement, frozen=True, kw_only=True, forbid_unknown_fields=True):
     probability: Decimal
-    low: Decimal | None = None
-    high: Decimal | None = None
-    side: Side | None = None
-    target: Decimal | None = None
-    stop: Decimal | None = None
-    take_profit: Decimal | None = None
-    thesis: str = ""
-    invalidation: str = ""
-    rule_quote: str = ""
     sources: Annotated[tuple[Citation, ...], Meta(max_length=20)] = ()
 
 

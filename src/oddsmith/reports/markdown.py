@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from oddsmith.domain.money import plain
+from oddsmith.text import clean_line
 
 _MARKUP = re.compile(r"([\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.)")
 
@@ -18,4 +19,4 @@ def section(title: str, headers: str, rows: Iterable[Sequence[object]]) -> Itera
 def escaped(value: object) -> str:
     """Nothing from a venue or a model can act as markup, or leave its cell."""
     text = "" if value is None else plain(value) if isinstance(value, Decimal) else str(value)
-    return _MARKUP.sub(r"\\\1", "".join(each if each.isprintable() else " " for each in text))
+    return _MARKUP.sub(r"\\\1", clean_line(text))

@@ -48,7 +48,9 @@ class Fault(Struct, frozen=True):
     detail: str
 
 
-class Decision(Wording, frozen=True, kw_only=True):
+class Judgement(Wording, frozen=True, kw_only=True):
+    """What an agent says of one market."""
+
     MOST_CHARACTERS = 4000
 
     market: Annotated[str, Meta(max_length=250)]
@@ -63,6 +65,9 @@ class Decision(Wording, frozen=True, kw_only=True):
     target: Decimal | None = None
     stop: Decimal | None = None
     take_profit: Decimal | None = None
+
+
+class Decision(Judgement, frozen=True, kw_only=True):
     passed: Literal["no_edge", "weak_evidence", "unclear_rules", "illiquid", "other"] | None = field(
         default=None, name="pass"
     )

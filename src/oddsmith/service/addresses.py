@@ -10,6 +10,8 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 from apprise.common import OverflowMode
 from apprise.utils.parse import parse_urls
 
+from oddsmith.text import clean_line
+
 VARIABLE = "ODDSMITH_ALERT_URLS"
 _SECONDS = 30
 _LONGEST_LINE = 400
@@ -52,5 +54,4 @@ def addresses_in(urls: str) -> tuple[list[Address], list[str]]:
 
 
 def inert(line: str) -> str:
-    line = "".join(each if each.isprintable() else " " for each in line[:_LONGEST_LINE])
-    return _LIVE.sub(" ", line.translate(_INERT))
+    return _LIVE.sub(" ", clean_line(line[:_LONGEST_LINE]).translate(_INERT))

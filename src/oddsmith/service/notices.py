@@ -22,6 +22,7 @@ from oddsmith.ledger.browsing import entries_between, intent_of
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Reading
 from oddsmith.ledger.views import CYCLES, FUNDS, MARKETS, PLAYBOOKS, SHADOW
+from oddsmith.reports.results.words import signed
 from oddsmith.reports.status import status
 from oddsmith.venues.protocol import VENUES
 
@@ -118,9 +119,9 @@ class _Teller:
             return
         now, before = status(self._runtime), self._cursor.equities
         for fund in now.funds:
-            change = f" ({_signed(fund.equity - before[fund.id])})" if fund.id in before else ""
+            change = f" ({signed(fund.equity - before[fund.id])})" if fund.id in before else ""
             state = f"{fund.mode}, HALTED" if fund.halted else fund.mode
-            figures = f"net {_signed(fund.net_profit)}, {len(fund.positions)} open"
+            figures = f"net {signed(fund.net_profit)}, {len(fund.positions)} open"
             self._say("summary", f"{fund.id} ({state}): equity {dollars(fund.equity)}{change}, {figures}")
         spent = f"Research today: {dollars(now.spent_today)} of {dollars(now.daily_budget)}"
         self._say("summary", f"{spent}. Ledger: {now.entries:,} entries, head {now.head}")
@@ -252,7 +253,3 @@ def _venue_in(failure: str) -> str:
     """A venue's failure begins with its name, unless it is that of the node behind Jupiter."""
     name = failure.partition(" ")[0].lower()
     return name if name in VENUES else "jupiter" if "Solana" in failure else "a venue"
-
-
-def _signed(amount: Decimal) -> str:
-    return f"{'+' * (amount > 0)}{dollars(amount)}"

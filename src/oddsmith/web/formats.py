@@ -1,6 +1,5 @@
 """How the pages write numbers, times and addresses."""
 
-import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from urllib.parse import quote, urlencode, urlsplit
@@ -13,12 +12,6 @@ from oddsmith.reports.results import words
 
 NONE, _MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
 Number = Decimal | float | None
-# They would reorder or hide the text around them.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def harmless(page: str) -> str:
-    return _CONTROLS.sub(" ", page)
 
 
 def dollars(amount: Decimal | None) -> str:

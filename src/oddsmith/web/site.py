@@ -19,6 +19,7 @@ from oddsmith.reports.health import JobState
 from oddsmith.reports.history.store import BATCH, HistoryReading
 from oddsmith.reports.status import Status, status
 from oddsmith.reports.templating import templates_of
+from oddsmith.text import clean
 from oddsmith.venues.protocol import credit_for
 from oddsmith.web import formats
 from oddsmith.web.follower import Follower
@@ -79,7 +80,7 @@ def number_of(name: str, given: str | None) -> int:
 
 
 def rendered(template: str, context: Mapping[str, Any]) -> str:
-    return formats.harmless(_TEMPLATES.get_template(f"{template}.html").render(context))
+    return clean(_TEMPLATES.get_template(f"{template}.html").render(context))
 
 
 def _options(home: Home) -> str:

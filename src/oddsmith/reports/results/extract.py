@@ -3,7 +3,6 @@
 These shapes are a stored format: a change that an older reader would misread needs a new `FORMAT`.
 """
 
-import re
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -19,12 +18,12 @@ from oddsmith.domain.money import ZERO
 from oddsmith.errors import InputError
 from oddsmith.reports.results.accuracy import Outlook
 from oddsmith.reports.results.sheets import read_bytes
+from oddsmith.text import ONE_CLEAN_LINE, clean_line
 
 FORMAT = 1
-_UNPRINTABLE = r"\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _MOST = Decimal(10**15)
 
-Name = Annotated[str, Meta(max_length=200, pattern=rf"\A[^{_UNPRINTABLE}]*\Z")]
+Name = Annotated[str, Meta(max_length=200, pattern=ONE_CLEAN_LINE)]
 Moment = Annotated[datetime, Meta(tz=True)]
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -32,7 +31,7 @@ Factor = Annotated[float, Meta(ge=0, le=1e305)]
 
 
 def as_name(text: str) -> str:
-    return re.sub(f"[{_UNPRINTABLE}]", " ", text)[:200]
+    return clean_line(text)[:200]
 
 
 class Figures(Struct, frozen=True):

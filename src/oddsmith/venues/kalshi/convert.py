@@ -73,16 +73,13 @@ def book(row: wire.Orderbook, seen_at: datetime) -> Book:
 
 
 def prints(page: wire.TradesPage) -> PrintsPage:
-    """A block trade was agreed off the book, and no resting order had a part in it."""
-    sides = {"yes": Side.YES, "no": Side.NO}
-    found = [
-        Print(
-            row.trade_id, row.created_time, row.yes_price_dollars, row.count_fp, sides.get(row.taker_outcome_side or "")
-        )
-        for row in page.trades
-        if not row.is_block_trade
-    ]
-    return PrintsPage(found, page.cursor)
+    return PrintsPage([found for row in page.trades if (found := print_of(row, row.created_time))], page.cursor)
+
+
+def print_of(row: wire.TradeBase, at: datetime) -> Print | None:
+    """None for a block trade, which was agreed off the book: no resting order had a part in it."""
+    taker = {"yes": Side.YES, "no": Side.NO}.get(row.taker_outcome_side or "")
+    return None if row.is_block_trade else Print(row.trade_id, at, row.yes_price_dollars, row.count_fp, taker)
 
 
 def history(candles: list[wire.Candle]) -> list[PricePoint]:

@@ -10,14 +10,14 @@ from typing import Literal
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from oddsmith.domain.books import Book, Level, Print, Side
+from oddsmith.domain.books import Book, Level
 from oddsmith.domain.money import ONE, ZERO
 from oddsmith.venues import rows
+from oddsmith.venues.kalshi import convert, wire
 from oddsmith.venues.replica import Replica, put
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _UNKNOWN_SUBSCRIPTION = 7
-_SIDES = {"yes": Side.YES, "no": Side.NO}
 
 
 class _Frame(Struct):
@@ -43,13 +43,8 @@ class _Delta(Struct):
     delta_fp: Decimal
 
 
-class _Trade(Struct):
-    trade_id: str
-    yes_price_dollars: Decimal
-    count_fp: Decimal
+class _Trade(wire.TradeBase):
     ts_ms: int
-    taker_outcome_side: str | None = None
-    is_block_trade: bool | None = None
 
 
 class _Subscribed(Struct):
@@ -143,9 +138,8 @@ class KalshiReplica(Replica):
 
     def _trade(self, market: str, message: Raw) -> None:
         row = rows.decode_row(message, _Trade)
-        if not row.is_block_trade:
-            at, taker = _EPOCH + timedelta(milliseconds=row.ts_ms), _SIDES.get(row.taker_outcome_side or "")
-            self._traded(market, Print(row.trade_id, at, row.yes_price_dollars, row.count_fp, taker))
+        if found := convert.print_of(row, _EPOCH + timedelta(milliseconds=row.ts_ms)):
+            self._traded(market, found)
 
     def _accepted(self, row: _Frame, now: datetime) -> None:
         if row.type == "subscribed":

@@ -93,13 +93,18 @@ class Orderbook(Struct):
     orderbook_fp: dict[str, Raw]
 
 
-class Trade(Struct):
+class TradeBase(Struct, kw_only=True):
+    """What REST and the socket say alike."""
+
     trade_id: Ticker
-    created_time: Moment
     yes_price_dollars: Decimal
     count_fp: Decimal
     taker_outcome_side: str | None = None
     is_block_trade: bool | None = None
+
+
+class Trade(TradeBase):
+    created_time: Moment
 
 
 class TradesPage(Struct):
