@@ -361,3 +361,38 @@ def test_winnings_are_claimed_while_an_order_is_stuck(owner):
     owner.text("monitor")
     assert len(set(transactions(owner))) == 3
     assert owner.market not in owner.held()
+
+
+@pytest.mark.parametrize("exit_by", ["stop", "close"])
+def test_an_order_that_the_keeper_never_ends_stops_buying_and_sales_in_its_own_market_only(owner, exit_by):
+    free, stuck, other = owner.rig.markets
+    owner.buy(0.8, "--stop", 0.3, market=free), owner.buy(0.8, "--stop", 0.3, market=stuck)
+    owner.exchange.keeper_seconds = 10**7
+    assert owner.text("close", stuck, "--yes").code != 0
+    owner.exchange.keeper_seconds, owner.rig.orders[-1].placed_at = 2, owner.rig.clock.now() + timedelta(days=1)
+    owner.rig.wait(minutes=10)
+    owner.forecast(market=other)
+    if exit_by == "close":
+        assert owner("close", free, "--yes")["sales"][0]["contracts"] == "9.52"
+    for market in (free, stuck):
+        owner.rig.quote(market, "0.25", "0.27")
+    assert owner.text("monitor").code == 3
+    assert [(each.market, each.is_buy) for each in owner.rig.orders[2:]] == [(stuck, False), (free, False)]
+    assert (list(owner.held()), len(owner.fund()["orders"])) == ([stuck], 1)
+
+
+@pytest.mark.parametrize("mode", ["paper", "observe"])
+def test_a_cancelled_market_refunds_the_price_paid_but_not_the_fee(owner, mode):
+    owner.mode = "observe"
+    if mode == "paper":
+        owner.configure('[funds.account]\nvenues = ["jupiter"]\nplaybooks = ["manual"]\n')
+    owner.buy()
+    owner.rig.quote(owner.market, "0.70", "0.72")
+    owner("monitor")
+    altered(owner, "/markets/", lambda body: body.update(status="cancelled", result="yes"))
+    owner("monitor"), owner("monitor"), owner("verify")
+    with closing(sqlite3.connect(owner._home / "sandbox" / "ledger.db")) as ledger:
+        [(body,)] = ledger.execute("SELECT body FROM entries WHERE kind = 'Claimed'")
+    claim = json.loads(body)
+    assert D(claim["proceeds"]) == D(claim["contracts"]) * D("0.50")
+    assert owner.held() == {}

@@ -69,7 +69,7 @@ def test_a_real_listing_and_book(venue):
     [
         ({"status": "closed", "result": "no"}, Status.SETTLED, 0),
         ({"status": "closed", "result": ""}, Status.CLOSED, None),
-        ({"status": "cancelled", "result": "yes"}, Status.CLOSED, None),
+        ({"status": "cancelled", "result": "yes"}, Status.CANCELLED, None),
     ],
 )
 def test_only_a_result_pays(venue, fields, status, payout):

@@ -106,10 +106,13 @@ def held_by_hand(market: str, held: Position) -> Refusal:
     return Refusal(market, Reason.HELD_BY_HAND, detail)
 
 
-def unresolved(portfolio: Portfolio) -> Refusal | None:
-    """While any order's fate is open, nothing else is sent."""
+def unresolved(portfolio: Portfolio, selling: str | None = None) -> Refusal | None:
+    """While any order's fate is open, nothing else is sent.
+
+    A signed one cannot be cancelled or mistaken for another, so it holds up no `selling` of another market.
+    """
     for order, each in portfolio.orders.items():
-        if not each.resting:
+        if not (each.resting or (each.signed and selling not in (None, each.intent.market))):
             detail = (
                 f"the outcome of order {order} is unknown ({each.unknown or 'it was cut off'}). Each cycle asks the "
                 f"venue again; if you know, say so with `oddsmith resolve {order} --filled N`"
@@ -153,7 +156,7 @@ def check(intents: Sequence[Intent], situation: Situation, equity: Decimal) -> R
     """
     caps = Caps(situation, equity)
     for intent in intents:
-        refusal = unresolved(situation.portfolio)
+        refusal = unresolved(situation.portfolio, intent.market if intent.action is Action.SELL else None)
         if intent.posting:
             refusal = refusal or _check_quote(intent, intent.posting, situation) or _fit_quote(intent, situation, caps)
         elif intent.action is Action.BUY:

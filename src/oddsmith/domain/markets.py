@@ -16,6 +16,7 @@ class Status(StrEnum):
     CLOSED = "closed"  # no trading, and no final result yet
     DISPUTED = "disputed"  # a result is proposed or challenged
     SETTLED = "settled"
+    CANCELLED = "cancelled"  # it has no result, and each holder gets back the price paid
 
 
 class State(Struct, frozen=True):

@@ -39,6 +39,10 @@ async def cancel_orders(account: Account, orders: Sequence[OpenOrder]) -> bool:
     return taken == len(orders)
 
 
+def _sold(intent: Intent) -> str | None:
+    return intent.market if intent.action is Action.SELL else None
+
+
 class AccountExecution(Execution):
     def __init__(self, runtime: Runtime, fund: Fund) -> None:
         self._account = connect(runtime, fund)
@@ -48,15 +52,25 @@ class AccountExecution(Execution):
         self._mirror = mirror_of(runtime, fund)
         self._stopped: Refusal | None = None  # nothing more is sent in this round
 
-    async def reconcile(self) -> bool:
-        """Bring the ledger level with the account, and withdraw resting orders that nothing backs any more."""
-        if self._stopped:
+    async def reconcile(self, selling: str | None = None) -> bool:
+        """Bring the ledger level with the account, and withdraw resting orders that nothing backs any more.
+
+        Returns whether an order may follow: any order, or a sale of the market given.
+        """
+        if self._stopped and not (selling and self.may_sell(selling)):
             return False
+        return await self._level(selling)
+
+    async def _level(self, selling: str | None) -> bool:
         await self._mirror.reconcile()
         if self._account.trader:
             await self.withdraw(self._unwanted())
-        self._stopped = self._mirror.obstacle
-        return not self._refused(self._stopped)
+        obstacle = self._mirror.obstacle
+        self._stopped = obstacle or self._stopped
+        return bool(selling and self.may_sell(selling)) or not self._refused(obstacle)
+
+    def may_sell(self, market: str) -> bool:
+        return self._mirror.may_sell(market)
 
     async def begin(self, *, mending: bool = True) -> bool:
         if self._fund.mode == "observe":
@@ -86,7 +100,7 @@ class AccountExecution(Execution):
             await self._mirror.reconcile()
 
     async def send(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
-        if self._stopped:
+        if self._stopped and not (_sold(intents[0]) and self.may_sell(intents[0].market)):
             self.refuse([replace(self._stopped, market=intents[0].market)])
             return []
         if self._declined(intents):
@@ -120,7 +134,7 @@ class AccountExecution(Execution):
             return await self._place(intents, snapshots, equity)
         before, others = len(self._mirror.fills), self._portfolio().orders  # which may fill meanwhile
         await self._place(intents, snapshots, equity)
-        await self.reconcile()
+        await self._level(_sold(first))
         fills = [each for each in self._mirror.fills[before:] if each.order not in others]
         if fills and isinstance(
             after := (await self._runtime.venues.snapshots([first.market]))[first.market], Snapshot
@@ -131,16 +145,16 @@ class AccountExecution(Execution):
 
     async def _refreshed(self, intents: Sequence[Intent]) -> dict[str, Snapshot] | None:
         """The account first and the books last, since prices age fastest."""
-        if not await self.reconcile() or self._refused(self._objection(intents[0])):
+        if not await self.reconcile(_sold(intents[0])) or self._refused(self._objection(intents[0])):
             return None
         read = await self._runtime.venues.snapshots(intent.market for intent in intents)
         self.refuse(failed := [each for each in read.values() if isinstance(each, Refusal)])
         return None if failed else readable(read)
 
     def _objection(self, intent: Intent) -> Refusal | None:
-        market, statement = intent.market, self._mirror.statement
+        market = intent.market
         if intent.action is Action.SELL:
-            holding = statement.holdings.get(market) if statement else None
+            holding = self._mirror.holdings.get(market)
             if self._account.trader and (holding.available if holding else ZERO) < intent.contracts:
                 return Refusal(
                     market, Reason.NOTHING_HELD, f"the venue has fewer than {plain(intent.contracts)} to sell"

@@ -59,7 +59,8 @@ async def preview_sales(
             read = await runtime.venues.snapshots(chosen)
             situation = execution.look(readable(read))
         for key, held in chosen.items():
-            sale, found = Sale(fund.id, fund.mode, key, held.side, held.contracts, held.cost), stop or read[key]
+            sale = Sale(fund.id, fund.mode, key, held.side, held.contracts, held.cost)
+            found = stop if stop and not execution.may_sell(key) else read[key]
             if isinstance(found, Refusal):
                 sales.append(replace(sale, problem=found.detail, failed=True))
             else:

@@ -98,6 +98,10 @@ class Execution:
             await tend(self._runtime, self._fund, self._unwanted())
         return True
 
+    def may_sell(self, market: str) -> bool:
+        """Whether this position can be sold even though the fund cannot trade."""
+        return False
+
     def quotes(self) -> dict[str, OpenOrder]:
         return {key: order for key, order in self._orders().items() if order.intent.posting}
 

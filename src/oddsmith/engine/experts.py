@@ -93,7 +93,7 @@ class Experts:
                 writing.append(*refused([found], [seat.fund.id]))
             return None
         status, record = found.market.state.status, writing.find(ASSIGNMENTS, seat.assignment)
-        if status is Status.SETTLED and record and record.watching:
+        if status in (Status.SETTLED, Status.CANCELLED) and record and record.watching:
             writing.append(Assigned(seat.fund.id, seat.market, watching=False))
         return found if status is Status.OPEN else None
 

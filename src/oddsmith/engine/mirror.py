@@ -10,11 +10,11 @@ from itertools import chain, repeat
 
 from oddsmith.brokers import recovery
 from oddsmith.decide.checks import unresolved
-from oddsmith.domain.accounts import Payout, Statement, VenueFill, VenueOrder
+from oddsmith.domain.accounts import Holding, Payout, Statement, VenueFill, VenueOrder
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import CENT, dollars, plain, total
 from oddsmith.domain.orders import Event, Fill, Intent
-from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.portfolio import OpenOrder, Portfolio
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine import statements
 from oddsmith.engine.accounts import Account, connect
@@ -40,23 +40,24 @@ class Mirror:
     runtime: Runtime
     fund: Fund
     account: Account
-    statement: Statement | None = None  # the last one on which both agreed
-    problem: Refusal | None = None  # why they did not, at the last try
+    holdings: dict[str, Holding] = field(default_factory=dict)  # on which both agreed, at the last try
+    problem: Refusal | None = None  # why they did not agree on everything
     foreign: list[VenueOrder] = field(default_factory=list)  # every open order seen that is not ours
     disturbed: bool = False  # by anything but our own orders
     fills: list[Fill] = field(default_factory=list)
     claimable: Sequence[tuple[str, Side]] = ()  # as last read, agreed or not
     claimed: set[tuple[str, Side]] = field(default_factory=set)  # or tried
     _missed: dict[str, datetime] = field(default_factory=dict)  # orders that the venue has no record of, and since when
+    _awaited: set[str] = field(default_factory=set)  # orders in doubt that have had their wait
     _gap: tuple[recovery.Gap, datetime] | None = None  # and since when it has been just that
 
     async def reconcile(self) -> Refusal | None:
         """Read and book until the ledger equals the account and no order is in doubt, or say why that failed."""
         clock, hub, venue = self.runtime.clock, self.runtime.venues, self.account.binding.venue
         waited = self.problem is not None and self.problem.reason is not Reason.VENUE_UNAVAILABLE
-        give_up_at = clock.now() + (timedelta() if waited else self._lag + _GRACE)
+        give_up_at = clock.now() + (timedelta() if waited and not self._in_doubt() else self._lag + _GRACE)
         for pause in chain(_PAUSES, repeat(_PAUSES[-1])):
-            answered = False
+            answered, self.holdings = False, {}
             if not hub.resting(venue):
                 with hub.guard(venue):
                     self.problem, answered = await self._read_and_book(), True
@@ -67,6 +68,9 @@ class Mirror:
             self.runtime.progress(f"Waiting for {venue}'s records to agree")
             await asyncio.sleep(pause)
             await self._push()
+        if answered:
+            orders = current_portfolio(self.runtime, self.fund.id).orders
+            self._awaited = {key for key, each in orders.items() if not each.resting}
         return self.problem
 
     async def resolve(self, key: str, filled: Decimal, price: Decimal | None, fee: Decimal | None) -> bool:
@@ -119,25 +123,36 @@ class Mirror:
         )
         return Refusal(order.market, Reason.FOREIGN_ORDER, detail)
 
+    def may_sell(self, market: str) -> bool:
+        """Whether the position is agreed, and no open order bears on it."""
+        agreed = market in self.holdings and not self.foreign
+        return agreed and not unresolved(current_portfolio(self.runtime, self.fund.id), market)
+
     @property
     def _lag(self) -> timedelta:
         return timedelta(seconds=self.fund.settings.limits.lag_seconds)
 
     def _is_hopeless(self) -> bool:
         """An order that has been in doubt for several times the lag will not clear up in the next minute."""
-        orders = current_portfolio(self.runtime, self.fund.id).orders.values()
-        long_ago = self.runtime.clock.now() - 3 * self._lag
+        orders, long_ago = self._in_doubt().values(), self.runtime.clock.now() - 3 * self._lag
+        if not orders:
+            return self.problem is not None and self.problem.reason is Reason.ORDER_UNRESOLVED
         return any(
             each.breached or (each.unknown and (each.intent.rests_until or each.at) < long_ago) for each in orders
         )
 
+    def _in_doubt(self) -> dict[str, OpenOrder]:
+        """The orders that have yet to be waited for."""
+        orders = current_portfolio(self.runtime, self.fund.id).orders
+        return {key: each for key, each in orders.items() if not each.resting and key not in self._awaited}
+
     async def _push(self) -> None:
         """Send again the very bytes of an order that is in doubt, since a chain takes them only once."""
         if isinstance(trader := self.account.trader, SigningTrader):
-            portfolio = current_portfolio(self.runtime, self.fund.id)
-            for order in portfolio.orders.values():
+            halted = current_portfolio(self.runtime, self.fund.id).halted
+            for order in self._in_doubt().values():
                 if order.signed:
-                    await trader.follow(order.signed, resend=not (portfolio.halted and order.intent.reserve))
+                    await trader.follow(order.signed, resend=not (halted and order.intent.reserve))
 
     async def _read(self) -> Statement:
         with self.runtime.ledger.read() as reading:
@@ -202,6 +217,9 @@ class Mirror:
         # Until it has outlasted the lag, a difference may be no more than one read trailing another.
         lasted = self._has_lasted(gap, writing.now, self._lag)
         if doubt := unresolved(portfolio):
+            self.holdings = {key: each for key, each in statement.holdings.items() if key not in gap.holdings}
+            # Where orders are named before they are sent, one in doubt cannot pass for someone else's.
+            self.foreign += recovery.foreign_orders(portfolio, statement) if statement.absent is not None else []
             return doubt
         dust = abs(gap.cash) < CENT + statement.slack
         explained = not gap.holdings and (dust or gap.cash == total(each.amount for each in statement.transfers))
@@ -228,7 +246,7 @@ class Mirror:
         return None
 
     def _agree(self, writing: Writing, statement: Statement) -> None:
-        self.statement, self._gap = statement, None
+        self.holdings, self._gap = statement.holdings, None
         self.foreign += recovery.foreign_orders(self._portfolio(writing), statement)
         writing.append(Reconciled(self.fund.id, self.fund.mode, statement.shards, statement.value))
 

@@ -8,7 +8,7 @@ from oddsmith.decide.exits import fresh_mark, stale_mark
 from oddsmith.decide.rules import StandingRules
 from oddsmith.domain.books import Book, Level, Side
 from oddsmith.domain.markets import State, Status, venue_of
-from oddsmith.domain.money import round_down
+from oddsmith.domain.money import MICRO, round_down
 from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.executing import executing
@@ -61,7 +61,7 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
             with runtime.ledger.write() as writing:
                 for holder in _with_shadow(writing, fund):
                     if holder.mode == "paper":  # a venue's own records say what it paid an account
-                        _claim(writing, holder)
+                        _claim(writing, holder, states)
                     mark_out(writing, holder, usable, now, read_at)
                     mine = [market for market in writing.get(FUNDS, holder.id).portfolio.positions if market in held]
                     marks = {market: _mark(writing, holder, market, usable[market], read_at) for market in mine}
@@ -94,11 +94,15 @@ def _usable(state: State | Refusal, book: Book | Refusal, ours: Mapping[Side, li
     return f"its book could not be read: {book.detail}" if isinstance(book, Refusal) else book.without(ours)
 
 
-def _claim(writing: Writing, fund: Fund) -> None:
+def _claim(writing: Writing, fund: Fund, states: Mapping[str, State | Refusal]) -> None:
     for market, held in writing.get(FUNDS, fund.id).portfolio.positions.items():
         if settled := writing.get(MARKETS, market).settled:
             proceeds = round_down(held.contracts * held.side.of(settled.payout), settled.payout_unit)
             writing.append(Claimed(fund.id, market, held.contracts, proceeds))
+        elif states.get(market) == State(Status.CANCELLED):
+            writing.append(
+                Claimed(fund.id, market, held.contracts, round_down(held.contracts * held.entry_price, MICRO))
+            )
 
 
 def _mids(

@@ -61,7 +61,9 @@ async def trade(
         return
     async with executing(runtime, fund) as execution:
         if not await execution.begin():
-            return
+            markets, legs, baskets = list(filter(execution.may_sell, markets)), [], {}
+            if not markets:
+                return
         related = _related_holdings(runtime, fund, markets, legs)
         read = await runtime.venues.snapshots(markets + legs + related)
         beside = {market: each for market in related if isinstance(each := read.pop(market), Snapshot)}

@@ -19,10 +19,11 @@ _GAME_CATEGORIES = ("sports", "esports")
 
 
 def state(row: wire.Market) -> State:
-    """A cancelled market refunds on terms that the venue does not publish, so it is given no payout."""
     if row.status == "open":
         return State(Status.OPEN)
-    if row.status != "cancelled" and row.result in ("yes", "no"):
+    if row.status == "cancelled":
+        return State(Status.CANCELLED)
+    if row.result in ("yes", "no"):
         return State(Status.SETTLED, ONE if row.result == "yes" else ZERO)
     return State(Status.CLOSED)
 
