@@ -65,12 +65,11 @@ class AccountExecution(Execution):
         await self._mirror.reconcile()
         if self._account.trader:
             await self.withdraw(self._unwanted())
-        obstacle = self._mirror.obstacle
-        self._stopped = obstacle or self._stopped
-        return bool(selling and self.may_sell(selling)) or not self._refused(obstacle)
+        self._stopped = self._mirror.obstacle() or self._stopped
+        return not self._refused(self._mirror.obstacle(selling))
 
     def may_sell(self, market: str) -> bool:
-        return self._mirror.may_sell(market)
+        return market in self._mirror.holdings and not self._mirror.obstacle(market)
 
     async def begin(self, *, mending: bool = True) -> bool:
         if self._fund.mode == "observe":

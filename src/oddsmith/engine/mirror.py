@@ -110,23 +110,21 @@ class Mirror:
         """Why a live fund was kept from trading, if that is something for its operator to look at."""
         if self.fund.mode != "live":
             return None
-        refusal = unresolved(current_portfolio(self.runtime, self.fund.id)) or self.obstacle
+        refusal = unresolved(current_portfolio(self.runtime, self.fund.id)) or self.obstacle()
         return refusal.detail if refusal else None
 
-    @property
-    def obstacle(self) -> Refusal | None:
-        if self.problem or not self.foreign:
-            return self.problem
+    def obstacle(self, selling: str | None = None) -> Refusal | None:
+        """To any order, or to a sale of the market given."""
+        problem = self.problem
+        if selling and problem and problem.reason is Reason.ORDER_UNRESOLVED:
+            problem = unresolved(current_portfolio(self.runtime, self.fund.id), selling)
+        if problem or not self.foreign:
+            return problem
         order = self.foreign[0]
         detail = (
             f"order {order.id} is open in the account and is not this fund's; nothing is sent in a cycle that sees it"
         )
         return Refusal(order.market, Reason.FOREIGN_ORDER, detail)
-
-    def may_sell(self, market: str) -> bool:
-        """Whether the position is agreed, and no open order bears on it."""
-        agreed = market in self.holdings and not self.foreign
-        return agreed and not unresolved(current_portfolio(self.runtime, self.fund.id), market)
 
     @property
     def _lag(self) -> timedelta:
