@@ -387,7 +387,7 @@ def test_a_cancelled_market_refunds_the_price_paid_but_not_the_fee(owner, mode):
     if mode == "paper":
         owner.configure('[funds.account]\nvenues = ["jupiter"]\nplaybooks = ["manual"]\n')
     owner.buy()
-    owner.rig.quote(owner.market, "0.70", "0.72")
+    owner("halt"), owner.rig.quote(owner.market, "0.70", "0.72")
     owner("monitor")
     altered(owner, "/markets/", lambda body: body.update(status="cancelled", result="yes"))
     owner("monitor"), owner("monitor"), owner("verify")
