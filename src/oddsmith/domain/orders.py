@@ -1,15 +1,27 @@
 """From what a fund wants (a target), through what it asks of a broker (an intent), to what happened (events)."""
 
+import re
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from typing import Self
+from uuid import uuid4
 
 from msgspec import Struct
 
 from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action, Fees
 from oddsmith.domain.money import ZERO, plain
+
+_KEY_PREFIX = "odds"  # by which the engine knows its own orders in a venue's records
+
+
+def new_order_key() -> str:
+    return _KEY_PREFIX + uuid4().hex[len(_KEY_PREFIX) :]
+
+
+def is_order_key(text: str) -> bool:
+    return re.fullmatch(_KEY_PREFIX + "[0-9a-f]{28}", text) is not None
 
 
 class Purpose(StrEnum):

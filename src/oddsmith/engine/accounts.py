@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import filelock
-import platformdirs
 
 from oddsmith.config.environment import KEY_VARIABLES
 from oddsmith.config.files import own_path, read_text
@@ -61,9 +60,9 @@ async def holding_accounts(runtime: Runtime, funds: Sequence[Fund]) -> AsyncIter
         for fund in funds:
             binding = connect(runtime, fund).binding
             if fund.mode == "live":
-                folder = runtime.home.state if runtime.transport else platformdirs.user_state_path("oddsmith")
                 name = "account-" + _fingerprint(f"{binding.venue} {binding.host} {binding.key}")
-                lock = filelock.AsyncFileLock(folder / "locks" / f"{name}.lock", blocking=False, run_in_executor=False)
+                path = runtime.machine_state / "locks" / f"{name}.lock"
+                lock = filelock.AsyncFileLock(path, blocking=False, run_in_executor=False)
                 try:
                     await stack.enter_async_context(lock)
                     if runtime.postgres:

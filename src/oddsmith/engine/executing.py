@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 
 from oddsmith.engine.execution import Execution
 from oddsmith.engine.funds import Fund
+from oddsmith.engine.rewinds import Watermarks
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 
@@ -17,7 +18,10 @@ async def executing(runtime: Runtime, fund: Fund) -> AsyncIterator[Execution]:
         else:
             from oddsmith.engine.account_execution import AccountExecution  # a paper fund never loads what signs
 
+            watermarks = Watermarks(runtime, fund.id, live=fund.mode == "live")
+            watermarks.check()
             yield AccountExecution(runtime, fund)
+            watermarks.check()
 
 
 def require_an_account(runtime: Runtime) -> None:

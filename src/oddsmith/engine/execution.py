@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
-from uuid import uuid4
 
 from msgspec.structs import replace
 
@@ -18,7 +17,7 @@ from oddsmith.domain.fees import Action
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import venue_of
 from oddsmith.domain.money import total
-from oddsmith.domain.orders import Ended, Event, Fill, Intent, Target
+from oddsmith.domain.orders import Ended, Event, Fill, Intent, Target, new_order_key
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
 from oddsmith.domain.positions import Mark
 from oddsmith.domain.refusals import Reason, Refusal
@@ -165,7 +164,7 @@ class Execution:
         return await self._place([await self._make_way(intent) for intent in intents], snapshots, equity)
 
     async def _place(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
-        fund, orders = self._booking.id, {uuid4().hex: intent for intent in intents}
+        fund, orders = self._booking.id, {new_order_key(): intent for intent in intents}
         snapshots = {intent.market: snapshots[intent.market] for intent in intents}
         with self._runtime.ledger.write() as writing:
             situation = self.situation(writing, snapshots)

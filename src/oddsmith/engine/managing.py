@@ -1,8 +1,9 @@
-"""What an operator does to a fund. Each is one transaction, and reaches no venue."""
+"""What an operator does to a fund. None of it reaches a venue."""
 
 from oddsmith.config.files import checked_name
 from oddsmith.config.settings import FundSettings
 from oddsmith.engine.funds import choose, describe, eras_of, fund_records, open_records, opening, stored_records
+from oddsmith.engine.rewinds import Watermarks
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
 from oddsmith.ledger.entries import Enlisted, FundRetired, Halted, Replaced, Resumed
@@ -51,6 +52,9 @@ def halt(runtime: Runtime, name: str | None, reason: str) -> None:
     with runtime.ledger.write() as writing:
         funds = open_records(runtime, writing, name)
         writing.append(*(Halted(key, reason) for key, record in funds.items() if not record.portfolio.halted))
+    for key, record in funds.items():
+        if record.mode == "live":
+            Watermarks(runtime, key, live=True).check()
 
 
 def resume(runtime: Runtime, name: str | None) -> None:

@@ -170,6 +170,7 @@ class Mirror:
     async def _read_and_book(self) -> Refusal | None:
         began = self.runtime.clock.now()
         statement = await self._read()
+        await statements.halt_if_rewound(self.runtime, self.fund, self.account.reader, statement)
         with self.runtime.ledger.write() as writing:
             statement = statements.unseen(writing, self.fund.id, statement)
             if writing.get(FUNDS, self.fund.id).reconciled_at is None:

@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import platformdirs
+
 from oddsmith.clock import Clock
 from oddsmith.config.environment import Environment
 from oddsmith.config.home import Home
@@ -88,6 +90,11 @@ class Runtime:
 
         path = self.home.state / "locks" / f"{name.replace('/', '.')}.lock"
         return AsyncFileLock(path, blocking=wait, run_in_executor=False)
+
+    @property
+    def machine_state(self) -> Path:
+        """What every home of this user shares. A simulated world shares nothing."""
+        return self.home.state if self.transport else platformdirs.user_state_path("oddsmith")
 
     def files(self, folder: Path) -> "Files":
         """A folder of the state that goes where the ledger goes."""

@@ -27,6 +27,7 @@ current_cycle: ContextVar[str | None] = ContextVar("current_cycle", default=None
 
 _FACTS: msgspec.json.Decoder[AnyFact] = msgspec.json.Decoder(AnyFact)
 _HEAD = sa.select(entries.c.seq, entries.c.hash, entries.c.at).order_by(entries.c.seq.desc()).limit(1)
+_HASH = sa.select(entries.c.hash).where(entries.c.seq == sa.bindparam("of_seq"))
 _APPEND = entries.insert()
 
 
@@ -57,6 +58,10 @@ class Reading(Records):
             return Head(row.seq, row.hash, datetime.fromisoformat(row.at)) if row else Head(0, GENESIS, None)
         except (TypeError, ValueError) as error:
             raise LedgerError(f"the last entry is unreadable ({error}); restore the ledger from a backup") from error
+
+    def hash_of(self, seq: int) -> str | None:
+        found: str | None = self.connection.scalar(_HASH, {"of_seq": seq})
+        return found
 
     def entries(self, *, cycle: str | None = None, market: str | None = None) -> list[Entry]:
         chosen = entries.c.cycle == cycle if cycle else entries.c.market == market

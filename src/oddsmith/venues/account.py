@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
-from oddsmith.domain.accounts import Statement
+from oddsmith.domain.accounts import Statement, VenueOrder
 from oddsmith.domain.books import Side
 from oddsmith.domain.orders import Intent, Signed
 from oddsmith.domain.portfolio import OpenOrder
@@ -17,6 +17,9 @@ CLEAR_REFUSALS = (400, 401, 403, 404, 410, 422, 429)
 class AccountReader(Protocol):
     async def statement(self, since: datetime, ours: Mapping[str, OpenOrder]) -> Statement:
         """One bad row raises `ServiceError`: an account that is partly understood is not traded."""
+
+    async def orders_since(self, moment: datetime) -> list[VenueOrder] | None:
+        """Finished ones too. None where the venue keeps no client's key with an order."""
 
     async def trading_problems(self) -> list[str]:
         """What the venue says would stop this key from trading, each with how to mend it."""

@@ -75,6 +75,9 @@ class JupiterAccount:
                 claimable=[(each.market, each.side) for each in live if each.claimable],
             )
 
+    async def orders_since(self, moment: datetime) -> list[VenueOrder] | None:
+        return None
+
     async def trading_problems(self) -> list[str]:
         problems = []
         if await self._node.network() != _MAINNET:

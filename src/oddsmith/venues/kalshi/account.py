@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx2
 
 from oddsmith.clock import Clock
-from oddsmith.domain.accounts import Statement, Transfer
+from oddsmith.domain.accounts import Statement, Transfer, VenueOrder
 from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action
 from oddsmith.domain.money import CENT
@@ -64,6 +64,11 @@ class KalshiAccount:
                 transfers=transfers,
                 current_to=stamp.decode(wire.DataTime).as_of_time if stamp else None,
             )
+
+    async def orders_since(self, moment: datetime) -> list[VenueOrder] | None:
+        pages = await self._pages("/portfolio/orders", wire.Orders, {"min_ts": int((moment - _MARGIN).timestamp())})
+        with rows.understood("kalshi"):
+            return [row.to_order() for page in pages for row in page.orders or () if row.client_order_id]
 
     async def trading_problems(self) -> list[str]:
         keys, problems = (await self._api.read("/api_keys")).decode(wire.ApiKeys), []

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import httpx2
 
 from oddsmith.clock import Clock
-from oddsmith.domain.accounts import Payout, Statement, Transfer
+from oddsmith.domain.accounts import Payout, Statement, Transfer, VenueOrder
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import require_between, total
 from oddsmith.domain.orders import Intent
@@ -63,6 +63,9 @@ class PolymarketUsAccount:
                 payouts=list(filter(None, payouts)),
                 transfers=[transfer for each in activities for transfer in _transfers(each)],
             )
+
+    async def orders_since(self, moment: datetime) -> list[VenueOrder] | None:
+        return None
 
     async def trading_problems(self) -> list[str]:
         """The venue has no call that reports a key's rights."""
