@@ -1,14 +1,13 @@
 """What the tape holds. These shapes, and the values inside them, are a stored format: add optional fields only."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-import msgspec
-import zstandard
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oddsmith.catalog.packing import rows_of
 from oddsmith.catalog.store import Catalog
 from oddsmith.domain.books import Book, Print
 from oddsmith.domain.markets import Market, State
@@ -19,8 +18,6 @@ from oddsmith.venues.protocol import EventListing, Listing
 T = TypeVar("T")
 StepName = Literal["watch", "mark", "sample", "code", "trade", "pull"]
 Kind = Sight | Literal["step", "end", "sweep"]
-
-_ROWS_A_PART = 20_000
 
 
 class Step(Struct, frozen=True):
@@ -53,10 +50,10 @@ class Sweep(Struct, frozen=True):
     markets: list[bytes]
 
     def event_listings(self) -> Iterator[EventListing]:
-        return map(EventListing._make, _rows(self.events, EventListing._fields))
+        return map(EventListing._make, rows_of(self.events, EventListing._fields))
 
     def listings(self) -> Iterator[Listing]:
-        return map(Listing._make, _rows(self.markets, Listing._fields))
+        return map(Listing._make, rows_of(self.markets, Listing._fields))
 
 
 class Frame(NamedTuple):
@@ -77,14 +74,6 @@ SHAPES: dict[Kind, Any] = {
 }
 
 
-def packed(value: object) -> bytes:
-    return zstandard.compress(msgspec.msgpack.encode(value))
-
-
-def unpacked(body: bytes, shape: Any) -> Any:
-    return msgspec.msgpack.decode(zstandard.decompress(body), type=shape)
-
-
 def seen_of(reading: Mapping[str, Any], step: int, entries: int) -> Seen[Any]:
     refused = {key: each for key, each in reading.items() if isinstance(each, Refusal)}
     return Seen(
@@ -93,18 +82,7 @@ def seen_of(reading: Mapping[str, Any], step: int, entries: int) -> Seen[Any]:
 
 
 def sweep_of(catalog: Catalog) -> Sweep:
-    def parts(table: str, names: Sequence[str]) -> list[bytes]:
-        runs = catalog.in_runs(table, _ROWS_A_PART)
-        return [packed(dict(zip(names, zip(*rows, strict=True), strict=True))) for rows in runs]
-
-    return Sweep(catalog.venue, catalog.sweep, parts("events", EventListing._fields), parts("markets", Listing._fields))
-
-
-def _rows(parts: Sequence[bytes], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    for part in parts:
-        columns = unpacked(part, dict[str, list[Any]])
-        blank = [None] * len(columns[names[0]])
-        yield from zip(*(columns.get(name, blank) for name in names), strict=True)
+    return Sweep(catalog.venue, catalog.sweep, catalog.parts("events"), catalog.parts("markets"))
 
 
 def _without_rules(value: object) -> object:

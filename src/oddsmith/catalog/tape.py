@@ -14,7 +14,8 @@ from typing import Any
 
 import zstandard
 
-from oddsmith.catalog.frames import SHAPES, Frame, Kind, Step, packed, seen_of, sweep_of, unpacked
+from oddsmith.catalog.frames import SHAPES, Frame, Kind, Step, seen_of, sweep_of
+from oddsmith.catalog.packing import packed, unpacked
 from oddsmith.catalog.store import Catalog
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Touch
