@@ -73,7 +73,7 @@ def path(sql, home):
     return home / "ledger.db"
 
 
-def test_the_migrations_build_the_schema(opened):
+def test_a_new_ledger_has_the_schema_of_the_last_migration(opened):
     config = Config()
     config.set_main_option("script_location", "oddsmith.ledger:migrations")
     assert ScriptDirectory.from_config(config).get_current_head() == schema.REVISION

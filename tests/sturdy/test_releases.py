@@ -2,11 +2,16 @@
 
 import json
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 
 from oddsmith import __version__
+from oddsmith.ledger.database import Database
+from oddsmith.ledger.schema import metadata
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("home-*.tar.xz"))
 
@@ -22,6 +27,8 @@ def test_a_stored_home_verifies_reports_replays_and_goes_on(oddsmith, home, monk
         archive.extractall(home, filter="data")
     expected = json.loads((home / "expected.json").read_text())
     assert oddsmith("verify", "--sandbox")["head"] == expected["head"]
+    with closing(Database(next(home.glob("*/ledger.db")))) as database, database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
     funds = oddsmith("status", "--sandbox")["funds"]
     assert {each["id"]: [each["cash"], each["equity"], len(each["positions"])] for each in funds} == expected["funds"]
 

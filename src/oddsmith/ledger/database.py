@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from oddsmith.errors import LedgerError, OddsmithError
-from oddsmith.ledger.schema import REVISION
+from oddsmith.ledger.schema import REVISION, create, revisions
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
@@ -45,22 +45,32 @@ class BaseDatabase(ABC):
 
     def _migrate(self) -> None:
         with self.transaction(writing=False) as connection:
-            known = sa.inspect(connection).has_table("alembic_version")
-            revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if known else None
-        if revision == REVISION:
-            return
-        if revision and revision > REVISION:
-            raise OddsmithError(f"{self.name} was written by a newer Oddsmith (schema {revision}); upgrade to open it")
+            if _revision(connection) == REVISION:
+                return
+        with self.transaction(writing=True) as connection:
+            revision = _revision(connection)  # again, since another machine may have come first
+            if revision is None:
+                create(connection)
+            elif revision > REVISION:
+                raise OddsmithError(
+                    f"{self.name} was written by a newer Oddsmith (schema {revision}); upgrade to open it"
+                )
+            elif revision < REVISION:
+                self._upgrade(connection)
+
+    def _upgrade(self, connection: sa.Connection) -> None:
         from alembic import command, config, util  # slow to import, and seldom needed
 
-        settings = config.Config()
+        settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", "oddsmith.ledger:migrations")
-        with self.transaction(writing=True) as connection:
-            settings.attributes["connection"] = connection
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError as error:
-                raise LedgerError(f"{self.name} is damaged ({error}); restore it from a backup") from error
+        try:
+            command.upgrade(settings, "head")
+        except util.CommandError as error:
+            raise LedgerError(f"{self.name} is damaged ({error}); restore it from a backup") from error
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    return connection.scalar(revisions.select()) if sa.inspect(connection).has_table(revisions.name) else None
 
 
 class Database(BaseDatabase):

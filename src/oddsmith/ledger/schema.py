@@ -1,4 +1,4 @@
-"""The tables as they are today. The migrations create them, and a test holds the two equal."""
+"""The tables as they are today. A new ledger is made from these, and the migrations bring an older one to them."""
 
 import sqlalchemy as sa
 
@@ -73,3 +73,36 @@ paces = sa.Table(
     sa.Column("service", _KEY, primary_key=True),
     sa.Column("next_at", sa.Double, nullable=False),
 )
+
+# Alembic's own table. Making it here spares a first run the import.
+revisions = sa.Table("alembic_version", metadata, sa.Column("version_num", sa.String(32), primary_key=True))
+
+_REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+_NEXT = "(SELECT coalesce(max(seq), 0) + 1 FROM entries)"
+_GUARD = "EXECUTE FUNCTION entries_guard()"
+_GUARDS = {
+    "sqlite": (
+        f"CREATE TRIGGER entries_no_update BEFORE UPDATE ON entries {_REFUSE}",
+        f"CREATE TRIGGER entries_no_delete BEFORE DELETE ON entries {_REFUSE}",
+        # INSERT OR REPLACE deletes without firing the trigger above.
+        f"CREATE TRIGGER entries_in_order BEFORE INSERT ON entries WHEN NEW.seq IS NOT {_NEXT} {_REFUSE}",
+    ),
+    "postgresql": (
+        f"""CREATE FUNCTION entries_guard() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+        BEGIN
+            IF TG_OP = 'INSERT' AND NEW.seq = {_NEXT} THEN
+                RETURN NEW;
+            END IF;
+            RAISE integrity_constraint_violation USING MESSAGE = 'the ledger is append-only';
+        END $$""",
+        f"CREATE TRIGGER entries_no_change BEFORE UPDATE OR DELETE OR TRUNCATE ON entries {_GUARD}",
+        f"CREATE TRIGGER entries_in_order BEFORE INSERT ON entries FOR EACH ROW {_GUARD}",
+    ),
+}
+
+
+def create(connection: sa.Connection) -> None:
+    metadata.create_all(connection, checkfirst=False)
+    for statement in _GUARDS[connection.dialect.name]:
+        connection.exec_driver_sql(statement)
+    connection.execute(revisions.insert().values(version_num=REVISION))
