@@ -92,8 +92,12 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Imports and catalog pages make objects by the hundred thousand and almost no cycles. Collect less often.
-    gc.set_threshold(100_000)
+    # OpenBLAS's threads otherwise spin for a tenth of a second as numpy loads, and again as scipy does.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports and catalog pages make objects by the hundred thousand and almost no cycles. So a cycle that runs once
+    # need never look for them, and a process that stays looks seldom.
+    gc.set_threshold(1_000_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(100_000))
     code = execute(sys.argv[1:])
     gc.freeze()  # or Python searches them all for cycles as it exits
     sys.exit(code)
