@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from itertools import chain, zip_longest
 
 from oddsmith.catalog.scanner import Scanner
@@ -21,8 +22,10 @@ from oddsmith.ledger.views import MARKETS
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job, Subject
 from oddsmith.tasks import together
-from oddsmith.venues.hub import Snapshot
+from oddsmith.venues.hub import Snapshot, readable
 from oddsmith.venues.protocol import Listing
+
+_RECENT = timedelta(minutes=1)  # for what a job is told of its markets
 
 
 class Researchers:
@@ -42,13 +45,19 @@ class Researchers:
 
     async def run(self, scanner: Scanner) -> None:
         work = [(playbook, [listing.market for listing in event]) for playbook, event in await self._work(scanner)]
-        slots, done = self._staff.slots(), 0
+        slots, done, hub, clock = self._staff.slots(), 0, self._runtime.venues, self._runtime.clock
+        # One reading serves every job that starts soon. Kalshi takes seven requests for one event, or for them all.
+        read_at, every = clock.now(), [market for _, markets in work for market in markets]
+        early = readable(await hub.snapshots(each for each in every if hub.readers[venue_of(each)].batches_books))
 
         async def one(playbook: Playbook, markets: list[str]) -> None:
             nonlocal done
             async with slots:
                 self._runtime.progress(f"Researching: {done} of {len(work)} events done")
-                await self._research(playbook, markets)
+                recent = abs(clock.now() - read_at) < _RECENT and all(each in early for each in markets)
+                await self._research(
+                    playbook, {each: early[each] for each in markets} if recent else await hub.snapshots(markets)
+                )
                 done += 1
 
         await together(one(*each) for each in work)
@@ -92,9 +101,8 @@ class Researchers:
             if not old and (fitting := [each for each in event if fits(child.spec.universe, each, listed)]):
                 yield child, fitting
 
-    async def _research(self, playbook: Playbook, markets: list[str]) -> None:
+    async def _research(self, playbook: Playbook, read: Mapping[str, Snapshot | Refusal]) -> None:
         runtime, payers = self._runtime, fund_ids(self._funds, playbook)
-        read = await runtime.venues.snapshots(markets)
         before = {
             key: each
             for key, each in read.items()
