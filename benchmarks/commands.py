@@ -180,8 +180,7 @@ def one_round(suite, size, origin, pointing, folder, options):
             if label == SDK and size > USUAL:
                 continue
             first, *rest = (word.format_map(names) for word in words)
-            program = [sys.executable, "-m", "benchmarks.pages"] if extra == "MODEL" else ODDSMITH
-            command = [sys.executable, *rest] if first == "python" else [*program, first, *rest, "--json"]
+            command = [sys.executable, *rest] if first == "python" else [*ODDSMITH, first, *rest, "--json"]
             usage, output = measure(command, **base, **extras[extra]), {}
             with suppress(ValueError):
                 output = json.loads(usage.output)

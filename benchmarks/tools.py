@@ -3,13 +3,11 @@
 import json
 import time
 
-from benchmarks import pages
 from oddsmith.cli.options import DEFAULTS
 from oddsmith.mcp.session import Session
 
 
 async def timed(runtime):
-    runtime.pages = pages.client()
     session, seconds = Session(runtime, None, "agent"), {}
 
     async def call(name, /, **arguments):

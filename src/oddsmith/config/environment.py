@@ -7,15 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
 
 from oddsmith.config.files import own_path, read_text, slip_in
 from oddsmith.errors import InputError, keep_secret
-
-Provider = Literal["openai", "anthropic", "openai-compatible"]
+from oddsmith.research.access import Provider
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _DATABASE_URL = re.compile(r"(?i:postgres(?:ql)?(?:\+\w+)?)://((?:[^@/?]*@)?[^@]*)")
@@ -63,6 +62,7 @@ class Environment:
     jupiter_url: str
     tavily_url: str
     posts_url: str
+    sandbox_url: str | None = None  # on loopback, where a served sandbox has its news
     provider: Provider | None = None
     model: str | None = None
     catalog_model: str | None = None
@@ -132,6 +132,7 @@ def load_environment(variables: Mapping[str, str]) -> Environment:
         jupiter_url=url("JUPITER_API_BASE_URL"),
         tavily_url=url("TAVILY_API_BASE_URL"),
         posts_url=url("TWITTERAPI_BASE_URL"),
+        sandbox_url=url("TAVILY_API_BASE_URL") if SIMULATED in variables else None,
         provider=_provider(variables),
         model=variables.get("LLM_MODEL"),
         catalog_model=variables.get("LLM_CATALOG_MODEL"),

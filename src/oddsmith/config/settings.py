@@ -28,7 +28,7 @@ from oddsmith.decide.rules import (
 from oddsmith.domain.accounts import AccountVenue
 from oddsmith.domain.money import CENT
 from oddsmith.errors import InputError
-from oddsmith.research.access import Prices
+from oddsmith.research.access import Prices, SearchChoice
 from oddsmith.venues.protocol import VENUES
 
 RESEARCH_FUND = "research"
@@ -75,7 +75,7 @@ class FundSettings(Rules, frozen=True, kw_only=True):
 class ResearchSettings(Rules, frozen=True, kw_only=True):
     daily_budget: Decimal = Decimal(2)  # dollars, for every model and search call
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
-    search: Literal["auto", "provider", "tavily", "none"] = "auto"
+    search: SearchChoice = "auto"
     prices: Prices | None = None
 
     def __post_init__(self) -> None:

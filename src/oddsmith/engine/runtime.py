@@ -148,7 +148,7 @@ class Runtime:
         """For addresses that a model chose, which must be public ones."""
         from oddsmith.research.pages import public_client
 
-        return self.client if self.transport else self._closed_later(public_client())
+        return self.client if self.transport else self._closed_later(public_client(self.environment.sandbox_url))
 
     @cached_property
     def jupiter(self) -> "Service":

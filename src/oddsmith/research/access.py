@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from oddsmith.domain.money import CENT, require_between
 
+Provider = Literal["openai", "anthropic", "openai-compatible"]
+SearchChoice = Literal["auto", "provider", "tavily", "none"]
+
 _SHORTEST_SECRET = 8  # a local server's placeholder key, such as "x", is part of ordinary words
 
 
@@ -26,12 +29,12 @@ class Prices(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class Access:
-    provider: Literal["openai", "anthropic", "openai-compatible"]
+    provider: Provider
     api_key: str = field(repr=False)
     base_url: str | None = None
     tavily_key: str | None = field(default=None, repr=False)
     tavily_url: str = "https://api.tavily.com"
-    search: Literal["auto", "provider", "tavily", "none"] = "auto"
+    search: SearchChoice = "auto"
     prices: Prices | None = None
     posts_key: str | None = field(default=None, repr=False)
     posts_url: str = "https://api.twitterapi.io"

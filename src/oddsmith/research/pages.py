@@ -1,6 +1,7 @@
 """Bounded reads of public web pages and PDF files."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Resolver = Callable[[str], Awaitable[list[str]]]
 REDIRECTS = 3
 PAGE_BYTES = 2**20
 PDF_BYTES = 8 * 2**20
+_SANDBOX_PAGE = re.compile(r"/news/[\w-]+/\w+(\.pdf)?", re.ASCII)
 _TEXT = ("text/", "application/json", "application/xml", "application/rss+xml", "application/atom+xml")
 
 
@@ -31,13 +33,30 @@ class WebPage:
     date: str  # from its metadata; may be empty
 
 
-def public_client() -> httpx2.AsyncClient:
+def public_client(sandbox_url: str | None = None) -> httpx2.AsyncClient:
     """A client that reaches only public addresses, and never through a proxy, which would resolve names itself."""
     # Connections are pooled by address. One kept alive for another name would skip that name's certificate check.
     network = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
     return httpx2.AsyncClient(
-        transport=PublicTransport(network, _resolve), trust_env=False, headers={"User-Agent": f"oddsmith/{__version__}"}
+        transport=PublicTransport(network, _resolve),
+        mounts={"all://*.example": _SandboxNews(sandbox_url)} if sandbox_url else None,
+        trust_env=False,
+        headers={"User-Agent": f"oddsmith/{__version__}"},
     )
+
+
+class _SandboxNews(httpx2.AsyncHTTPTransport):
+    """A served sandbox's outlets have names that no DNS knows. Nothing of it but their pages can be reached."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = httpx2.URL(url)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if not _SANDBOX_PAGE.fullmatch(request.url.path):
+            raise httpx2.ConnectError("the sandbox has no such page")
+        url = self._url.copy_with(path=request.url.path)
+        return await super().handle_async_request(httpx2.Request("GET", url, extensions=request.extensions))
 
 
 class PublicTransport(httpx2.AsyncBaseTransport):

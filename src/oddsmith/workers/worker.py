@@ -34,7 +34,7 @@ class Worker:
     def __init__(self, postgres: Postgres, environment: Environment, tell: Callable[[str], None]) -> None:
         self._postgres, self._environment, self._tell = postgres, environment, tell
         self._ledger, self._client = Ledger(postgres, Clock()), queue.client_of(postgres)
-        self._http, self._pages = httpx2.AsyncClient(), public_client()
+        self._http, self._pages = httpx2.AsyncClient(), public_client(environment.sandbox_url)
         self._desks: dict[Quota, Desk] = {}
         self._in_hand = 0
         self.jobs = 0  # finished
