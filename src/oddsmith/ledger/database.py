@@ -14,6 +14,9 @@ from oddsmith.errors import LedgerError, OddsmithError
 from oddsmith.ledger.schema import REVISION, create, revisions
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_SIGNS_OF_DAMAGE = ("Could not decode to UTF-8", "no such table", "no such column")
+# Only this connection has it, so only its own changes to the views go unnoted.
+_OWN = "CREATE TEMP TRIGGER own BEFORE INSERT ON main.edits BEGIN SELECT RAISE(IGNORE); END"
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -57,6 +60,7 @@ class BaseDatabase(ABC):
                 )
             elif revision < REVISION:
                 self._upgrade(connection)
+        self.engine.dispose()  # a connection is set up for the tables that it finds
 
     def _upgrade(self, connection: sa.Connection) -> None:
         from alembic import command, config, util  # slow to import, and seldom needed
@@ -88,6 +92,8 @@ class Database(BaseDatabase):
             connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            if connection.execute("PRAGMA table_info(edits)").fetchall():
+                connection.execute(_OWN)
             return connection
 
         self.engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool)
@@ -110,7 +116,7 @@ class Database(BaseDatabase):
                 yield connection
         except sa.exc.DBAPIError as error:
             code, cause = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF, str(error.orig)
-            if code in _DAMAGED or cause.startswith("Could not decode to UTF-8"):
+            if code in _DAMAGED or cause.startswith(_SIGNS_OF_DAMAGE):
                 raise LedgerError(f"{self.name} is damaged ({cause}); restore it from a backup") from error
             hint = "; if the disk is full, free some space" * (code in _NO_ROOM)
             raise OddsmithError(f"cannot use {self.name}: {cause}{hint}") from error

@@ -20,7 +20,7 @@ _PROCESSES = "processes"
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _ALWAYS = {"client_encoding": "utf8", "fallback_application_name": "oddsmith"}
 _SETUP = (
-    "SELECT set_config('lock_timeout', '60s', false), "
+    "SELECT set_config('lock_timeout', '60s', false), set_config('oddsmith.own', 'on', false), "
     "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END"
 )
 # A writer that freezes is ended, or it would hold up every other machine.

@@ -49,6 +49,9 @@ views = sa.Table(
     sa.Index("ix_views_live", "view", "live", "key"),
 )
 
+# A trigger adds a row when anything but Oddsmith changes the views.
+edits = sa.Table("edits", metadata, sa.Column("name", sa.Text, nullable=False))
+
 reservations = sa.Table(
     "reservations",
     metadata,
@@ -80,12 +83,17 @@ revisions = sa.Table("alembic_version", metadata, sa.Column("version_num", sa.St
 _REFUSE = "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
 _NEXT = "(SELECT coalesce(max(seq), 0) + 1 FROM entries)"
 _GUARD = "EXECUTE FUNCTION entries_guard()"
+_NOTE = "INSERT INTO edits SELECT 'views' WHERE NOT EXISTS (SELECT 1 FROM edits)"
 _GUARDS = {
     "sqlite": (
         f"CREATE TRIGGER entries_no_update BEFORE UPDATE ON entries {_REFUSE}",
         f"CREATE TRIGGER entries_no_delete BEFORE DELETE ON entries {_REFUSE}",
         # INSERT OR REPLACE deletes without firing the trigger above.
         f"CREATE TRIGGER entries_in_order BEFORE INSERT ON entries WHEN NEW.seq IS NOT {_NEXT} {_REFUSE}",
+        *(
+            f"CREATE TRIGGER views_{change} AFTER {change} ON views BEGIN {_NOTE}; END"
+            for change in ("insert", "update", "delete")
+        ),
     ),
     "postgresql": (
         f"""CREATE FUNCTION entries_guard() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -97,6 +105,10 @@ _GUARDS = {
         END $$""",
         f"CREATE TRIGGER entries_no_change BEFORE UPDATE OR DELETE OR TRUNCATE ON entries {_GUARD}",
         f"CREATE TRIGGER entries_in_order BEFORE INSERT ON entries FOR EACH ROW {_GUARD}",
+        f"""CREATE FUNCTION views_guard() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+        BEGIN {_NOTE}; RETURN NULL; END $$""",
+        """CREATE TRIGGER views_edited AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON views
+        WHEN (current_setting('oddsmith.own', true) IS DISTINCT FROM 'on') EXECUTE FUNCTION views_guard()""",
     ),
 }
 

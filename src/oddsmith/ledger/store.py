@@ -18,15 +18,16 @@ from oddsmith.errors import LedgerError
 from oddsmith.ledger.database import BaseDatabase
 from oddsmith.ledger.entries import AnyFact, Entry, Spent
 from oddsmith.ledger.fold import fold
-from oddsmith.ledger.records import Records
-from oddsmith.ledger.schema import entries
+from oddsmith.ledger.records import REPAIR, Records
+from oddsmith.ledger.schema import edits, entries
 
 GENESIS = "0" * 64
 KNOWN_KINDS = frozenset(fact.__name__ for fact in get_args(AnyFact))
 current_cycle: ContextVar[str | None] = ContextVar("current_cycle", default=None)
 
 _FACTS: msgspec.json.Decoder[AnyFact] = msgspec.json.Decoder(AnyFact)
-_HEAD = sa.select(entries.c.seq, entries.c.hash, entries.c.at).order_by(entries.c.seq.desc()).limit(1)
+_EDITED = sa.exists(edits.select()).label("edited")
+_HEAD = sa.select(entries.c.seq, entries.c.hash, entries.c.at, _EDITED).order_by(entries.c.seq.desc()).limit(1)
 _HASH = sa.select(entries.c.hash).where(entries.c.seq == sa.bindparam("of_seq"))
 _APPEND = entries.insert()
 
@@ -53,7 +54,10 @@ class Reading(Records):
     """One consistent moment of the ledger."""
 
     def head(self) -> Head:
+        """Every append asks for it, so nothing is ever built on views that were changed by hand."""
         row = self.connection.execute(_HEAD).first()
+        if row and row.edited:
+            raise LedgerError(f"the views were changed by something other than Oddsmith; {REPAIR}")
         try:
             return Head(row.seq, row.hash, datetime.fromisoformat(row.at)) if row else Head(0, GENESIS, None)
         except (TypeError, ValueError) as error:

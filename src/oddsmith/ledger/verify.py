@@ -44,6 +44,7 @@ def verify_within(
             if repair:
                 stored.execute(schema.views.delete())
                 copy_rows(schema.views, rebuilt, stored)
+                stored.execute(schema.edits.delete())
             _compare(stored, rebuilt)
             return Reading(stored).head()
 
