@@ -62,7 +62,7 @@ def test_it_pays_for_thought_only_when_something_changed(oddsmith, lab, market, 
     assert tick(oddsmith, lab, minutes=61) == RERUN
     assert tick(oddsmith, lab, hours=6) == RERUN
     assert tick(oddsmith, lab, hours=18) == RERUN | {"history": 1}
-    monkeypatch.setattr("oddsmith.sandbox.world.Contract.rules", "The rules have been changed by the venue since.")
+    monkeypatch.setattr("oddsmith.sandbox.events.Contract.rules", "The rules have been changed by the venue since.")
     assert tick(oddsmith, lab) == PANEL
     causes = [each["summary"] for each in oddsmith("watch", "show", market)["rounds"] if each["stage"] == "wake"]
     assert causes == ["the rules changed"]
@@ -177,7 +177,7 @@ def test_a_prompt_that_lacks_a_role_is_refused(oddsmith, market, home):
 
 def test_a_rule_change_is_not_forgotten_when_a_later_role_fails(oddsmith, lab, market, monkeypatch):
     oddsmith("watch", "add", market), tick(oddsmith, lab)
-    monkeypatch.setattr("oddsmith.sandbox.world.Contract.rules", "The rules have been changed by the venue since.")
+    monkeypatch.setattr("oddsmith.sandbox.events.Contract.rules", "The rules have been changed by the venue since.")
     lab.script(lambda: None, *[httpx2.Response(400)] * 2)
     tick(oddsmith, lab)
     assert tick(oddsmith, lab, minutes=16)["aggregator"] == 1

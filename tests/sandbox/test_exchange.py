@@ -5,10 +5,11 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from oddsmith.sandbox.account import State, Terms
+from oddsmith.sandbox.account import AccountState, OrderTerms
 from oddsmith.sandbox.clock import SimulatedClock
+from oddsmith.sandbox.events import Ending
 from oddsmith.sandbox.exchange import Exchange, RefusedError
-from oddsmith.sandbox.world import START, Ending, World
+from oddsmith.sandbox.world import START, World
 from tests.builders import D
 
 WORLD = World(1)
@@ -79,7 +80,7 @@ def test_a_sale_nets_and_then_opens_the_other_side_unless_it_is_reduce_only():
     assert exchange.positions() == {market: -5}
     assert exchange.state.holdings()[market].cost == D("1.90")
     exchange.set_book(market, [], [("0.40", 100)])
-    assert exchange.place(Terms(market, "bid", D("0.60"), D(50), reduce_only=True)).filled == 5
+    assert exchange.place(OrderTerms(market, "bid", D("0.60"), D(50), reduce_only=True)).filled == 5
     assert exchange.positions() == {}
 
 
@@ -95,12 +96,12 @@ def test_depth_stays_taken_and_the_rest_of_an_order_shows_in_the_book():
 def test_depth_can_vanish_before_an_order_arrives():
     exchange, market = opened()
     exchange.fill_share = 0.4
-    order = exchange.place(Terms(market, "bid", D("0.50"), D(10)))
+    order = exchange.place(OrderTerms(market, "bid", D("0.50"), D(10)))
     assert (order.filled, order.status) == (4, "cancelled")
     exchange.fill_share = 1
     exchange.set_book(market, [], [("0.50", 100)])
     exchange.before_match = lambda terms: exchange.set_book(terms.market, [], [])
-    assert exchange.place(Terms(market, "bid", D("0.50"), D(10))).filled == 0
+    assert exchange.place(OrderTerms(market, "bid", D("0.50"), D(10))).filled == 0
 
 
 def test_a_resting_order_fills_for_free_at_its_own_price_and_then_expires():
@@ -121,7 +122,7 @@ def test_a_history_is_the_same_whether_read_often_or_saved_and_read_once():
         contract = event.contracts[0]
         if (bids := often.book(contract)[0]) and event.topic.category != "Crypto":
             often.by_hand(contract.market("kalshi"), "bid", 5, bids[0].price, rests=True)
-    once = Exchange(WORLD, often.clock, "kalshi", state=msgspec.json.decode(saved[-1], type=State))
+    once = Exchange(WORLD, often.clock, "kalshi", state=msgspec.json.decode(saved[-1], type=AccountState))
     for _ in range(150):
         often.clock.elapsed += 5 * 3600
         often.cash()

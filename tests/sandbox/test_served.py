@@ -2,6 +2,7 @@
 
 import asyncio
 
+import httpx2
 import pytest
 
 from oddsmith.cli.options import Common, variables_with
@@ -64,3 +65,20 @@ def test_nothing_else_on_loopback_becomes_readable(looked_up, origin):
 def test_outside_the_sandbox_its_names_are_guarded_like_any_other(looked_up, monkeypatch):
     monkeypatch.delenv("ODDSMITH_SIMULATED")
     assert str(read("https://courier.example/news/official/general")[0]) == "courier.example is not a public address"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/polymarket/clob/books", "not json"),
+        ("/polymarket/clob/books", '[{"token_id": "x"}]'),
+        ("/polymarket/clob/books", "[1]"),
+        ("/v1/responses", '{"input": ["x"]}'),
+        ("/solana/rpc", "[]"),
+        (f"/trade-api/v2/markets/trades?ticker=A&min_ts={10**30}", None),
+        ("/trade-api/v2/markets/candlesticks?market_tickers={ticker}&period_interval=0&start_ts=0&end_ts=9", None),
+    ],
+)
+def test_a_request_of_the_wrong_shape_is_refused(origin, path, body):
+    url = origin + path.format(ticker=WORLD.events(Clock().now(), "kalshi")[0].contracts[0].ticker)
+    assert httpx2.request("POST" if body else "GET", url, content=body).status_code == 400

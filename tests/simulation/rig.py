@@ -15,9 +15,10 @@ from oddsmith.ledger.entries import Intended
 from oddsmith.ledger.store import Ledger
 from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.clock import SimulatedClock
+from oddsmith.sandbox.events import FIRST_DAY, Ending, Topic, new_event
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.jupiter_exchange import JupiterExchange
-from oddsmith.sandbox.world import START, Ending, Topic, World
+from oddsmith.sandbox.world import START, World
 
 VENUES = ("kalshi", "polymarket-us")
 ALL_VENUES = (*VENUES, "jupiter")
@@ -34,9 +35,9 @@ class SmallWorld(World):
     """Four lone markets, the last of them on Kalshi's shard 2, and an exclusive event of four. All last two days."""
 
     def _events_of_day(self, day):
-        events = [self._new_event(day, index) for index in range(5)]
-        if events[0].opens_at.date() != START.date():
+        if day != (START - FIRST_DAY).days:
             return []
+        events = [new_event(self.seed, day, index) for index in range(5)]
         usual = {"opens_at": START - timedelta(hours=1), "closes_at": START + timedelta(days=2)}
         usual |= {
             "venues": (*VENUES, "polymarket"),

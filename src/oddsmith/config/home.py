@@ -1,6 +1,7 @@
 """The one folder that holds all state."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +10,7 @@ import platformdirs
 
 from oddsmith.config.environment import SIMULATED
 from oddsmith.config.files import own_path
-from oddsmith.errors import InputError
+from oddsmith.errors import InputError, OddsmithError
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,20 @@ class Home:
     def pairing(self) -> Path:
         """Names the PostgreSQL database that holds this home's ledger, if one does."""
         return self.state / "ledger.postgres"
+
+    @property
+    def locks(self) -> Path:
+        return self.state / "locks"
+
+    @contextmanager
+    def idle(self) -> Iterator[None]:
+        """Hold every lock that a process here could be working under."""
+        from filelock import FileLock, Timeout
+
+        with ExitStack() as held:
+            for path in sorted(self.locks.glob("*.lock")):
+                try:
+                    held.enter_context(FileLock(path, blocking=False))
+                except Timeout:
+                    raise OddsmithError(f"another process is at work in {self.state} ({path.stem}); stop it") from None
+            yield

@@ -1,16 +1,15 @@
 """Moving a ledger from SQLite to PostgreSQL, and seeing that a home never has two histories."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-import filelock
 import sqlalchemy as sa
 
 from oddsmith.atomic import replace_file
 from oddsmith.config.home import Home
-from oddsmith.errors import InputError, LedgerError, OddsmithError
+from oddsmith.errors import InputError, LedgerError
 from oddsmith.ledger import schema
 from oddsmith.ledger.database import Database, postgres_extra
 from oddsmith.ledger.documents import FOLDERS
@@ -62,7 +61,7 @@ def move(home: Home, url: str, progress: Callable[[str], None]) -> Moved:
 
     with (
         closing(_open(home, url)) as postgres,
-        _idle(home),
+        home.idle(),
         closing(Database(home.ledger)) as sqlite,
         sqlite.transaction(writing=True) as source,
     ):
@@ -109,17 +108,6 @@ def _is_unmoved(home: Home) -> bool:
         return False
     with closing(Database(home.ledger)) as sqlite, sqlite.transaction(writing=False) as connection:
         return Reading(connection).head().entries > 0 and not connection.scalar(_SEALED)
-
-
-@contextmanager
-def _idle(home: Home) -> Iterator[None]:
-    with ExitStack() as locks:
-        for path in sorted((home.state / "locks").glob("*.lock")):
-            try:
-                locks.enter_context(filelock.FileLock(path, blocking=False))
-            except filelock.Timeout:
-                raise OddsmithError(f"another process is at work in {home.state} ({path.stem}); stop it") from None
-        yield
 
 
 def _require_room(postgres: "Postgres", target: sa.Connection, head: Head) -> bool:

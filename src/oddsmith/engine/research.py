@@ -147,7 +147,7 @@ class Researchers:
         await stamp(runtime, playbook, funds, outcome.findings, before)
 
     async def _twins(self, snapshots: list[Snapshot]) -> tuple[Subject, ...]:
-        venues = {venue for fund in self._funds for venue in fund.venues}
+        venues = sorted({venue for fund in self._funds for venue in fund.venues})
         twins = find_twins(
             self._runtime.catalogs.stored(venues), (Outline.of_market(each.market) for each in snapshots)
         )

@@ -88,7 +88,7 @@ class Runtime:
             return self.postgres.session.lock(name, wait=wait, retake=not name.startswith(_GUARDING_MONEY))
         from filelock import AsyncFileLock
 
-        path = self.home.state / "locks" / f"{name.replace('/', '.')}.lock"
+        path = self.home.locks / f"{name.replace('/', '.')}.lock"
         return AsyncFileLock(path, blocking=wait, run_in_executor=False)
 
     @property

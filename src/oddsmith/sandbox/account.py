@@ -32,7 +32,7 @@ def closing(position: Decimal, side: BookSide, contracts: Decimal) -> Decimal:
     return min(contracts, max(ZERO, -signed(side, position)))
 
 
-class Terms(Struct, frozen=True):
+class OrderTerms(Struct, frozen=True):
     market: str
     side: BookSide
     price: Decimal
@@ -49,7 +49,7 @@ class Terms(Struct, frozen=True):
 
 class Order(Struct):
     id: str
-    terms: Terms
+    terms: OrderTerms
     contracts: Decimal  # fewer than the terms ask for when reduce-only cut it
     placed_at: datetime
     by_hand: bool = False
@@ -153,7 +153,7 @@ class Holding(Struct):
         return replace(self, contracts=ZERO, cost=ZERO, realized=realized, updated_at=self.settlement.at)
 
 
-class State(Struct):
+class AccountState(Struct):
     opening_cash: Decimal  # on shard 0 of subaccount 0
     checked_at: datetime  # the last moment at which resting orders met the world's book
     orders: list[Order] = []

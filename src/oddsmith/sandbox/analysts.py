@@ -2,37 +2,35 @@
 
 import json
 from datetime import datetime
-from random import Random
-from typing import Any
 
 from oddsmith.sandbox import forecasters
-from oddsmith.sandbox.forecasters import Call, Opinion, Prompt, belief, sources_in
+from oddsmith.sandbox.events import seeded
+from oddsmith.sandbox.forecasters import Opinion, Prompt, ToolCall, belief, sources_in, with_bounds
+from oddsmith.sandbox.replies import Json
 from oddsmith.sandbox.world import World
-
-Json = dict[str, Any]
 
 _STUDIED = 4
 _LEAST_EDGE = 0.06
 _TARGET = 0.04
 
 
-def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> Call:
+def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> ToolCall:
     brief, results = json.loads(prompt.brief), [json.loads(result) for result in prompt.results]
     if "account" not in brief:
         return _narrow(prompt, results)
     names = [row["market"] for row in _rows(brief.get("leads") or brief["board"])][:_STUDIED]
     if names and not results and "markets" in prompt.tools:
-        return Call("markets", {"markets": names})
+        return ToolCall("markets", {"markets": names})
     markets = [each for result in results[:1] for each in result.get("markets", ()) if "rules" in each]
     if 0 < len(results) <= len(markets) and "search" in prompt.tools:
-        return Call("search", {"query": markets[len(results) - 1]["event"]})
+        return ToolCall("search", {"query": markets[len(results) - 1]["event"]})
     if "plan_next" in prompt.tools and not any("kept" in each or "faults" in each for each in results):
-        return Call("plan_next", {"text": f"See whether {', '.join(names) or 'anything'} has moved."[:400]})
+        return ToolCall("plan_next", {"text": f"See whether {', '.join(names) or 'anything'} has moved."[:400]})
 
     def chance(market: str) -> float:
-        return round(belief(market, prompt.skill, world, now, opinion), 3)
+        return belief(market, prompt.skill, world, now, opinion)
 
-    random, repaired = Random(repr((world.seed, prompt.model, brief["now"]))), any("faults" in each for each in results)
+    random, repaired = seeded(world.seed, prompt.model, brief["now"]), any("faults" in each for each in results)
     invents, cut_off = (
         not repaired and random.random() < share for share in (forecasters.INVENTS_A_QUOTE, forecasters.IS_CUT_OFF)
     )
@@ -40,14 +38,14 @@ def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | No
     for number, market in enumerate(markets, 1):
         sources = sources_in(prompt.results[number : number + 1], invented=invents)
         decisions.append(_prospect(market, chance(market["id"])) | {"sources": sources})
-    return Call("submit", {"summary": "A simulated plan.", "decisions": decisions}, cut_off)
+    return ToolCall("submit", {"summary": "A simulated plan.", "decisions": decisions}, cut_off)
 
 
-def _narrow(prompt: Prompt, results: list[Json]) -> Call:
+def _narrow(prompt: Prompt, results: list[Json]) -> ToolCall:
     if not results and "discover" in prompt.tools:
-        return Call("discover", {"sort": "score", "min_price": 0.15, "max_price": 0.85})
+        return ToolCall("discover", {"sort": "score", "min_price": 0.15, "max_price": 0.85})
     rows = _rows(results[0]) if results else []
-    return Call("submit", {"leads": [{"market": row["market"], "why": "It settles soon."} for row in rows[:8]]})
+    return ToolCall("submit", {"leads": [{"market": row["market"], "why": "It settles soon."} for row in rows[:8]]})
 
 
 def _holding(row: Json, chance: float) -> Json:
@@ -61,9 +59,7 @@ def _prospect(market: Json, chance: float) -> Json:
     side = "yes" if chance > ask + _LEAST_EDGE else "no" if chance < bid - _LEAST_EDGE else None
     return {
         "market": market["id"],
-        "probability": chance,
-        "low": round(max(0, chance - 0.02), 3),
-        "high": round(min(1, chance + 0.02), 3),
+        **with_bounds(chance),
         "thesis": "A simulated opinion, which shows nothing about real forecasting.",
         "invalidation": "The provisional reading moves the other way.",
         "rule_quote": market["rules"][:160],

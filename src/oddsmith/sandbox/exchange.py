@@ -14,15 +14,26 @@ from typing import Literal
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Level
 from oddsmith.domain.money import CENT, ONE, ZERO, total
-from oddsmith.sandbox.account import BookSide, Depth, Order, Received, State, Terms, Transfer, closing, side_price
+from oddsmith.sandbox.account import (
+    AccountState,
+    BookSide,
+    Depth,
+    Order,
+    OrderTerms,
+    Received,
+    Transfer,
+    closing,
+    side_price,
+)
+from oddsmith.sandbox.events import Contract
 from oddsmith.sandbox.keys import KEY_ID, PUBLIC_KEY, PublicKey
 from oddsmith.sandbox.matching import Matcher
-from oddsmith.sandbox.world import Contract, World
+from oddsmith.sandbox.world import World
 
 Number = Decimal | int | str
 Bids = Iterable[Level | tuple[Number, Number]]
 Read = Literal["orders", "fills", "positions", "balance"]
-Refusal = Literal[
+Rejection = Literal[
     "unknown_market", "closed", "price", "size", "expired", "duplicate", "empty_shard", "cash", "post_only", "unfilled"
 ]
 
@@ -30,7 +41,7 @@ _MOST_CONTRACTS = 10**9
 
 
 class RefusedError(Exception):
-    def __init__(self, refusal: Refusal) -> None:
+    def __init__(self, refusal: Rejection) -> None:
         super().__init__(refusal)
         self.refusal = refusal
 
@@ -43,8 +54,8 @@ class Exchange:
         venue: str,
         cash: Decimal = Decimal(1000),
         *,
-        state: State | None = None,
-        on_change: Callable[[State], object] | None = None,
+        state: AccountState | None = None,
+        on_change: Callable[[AccountState], object] | None = None,
     ) -> None:
         self.world, self.clock, self.venue, self.on_change = world, clock, venue, on_change
         self.keys: dict[str, PublicKey] = {KEY_ID: PUBLIC_KEY}
@@ -52,20 +63,20 @@ class Exchange:
         self.locks_resting_cash = venue == "kalshi"
         self.names_orders = True  # whether Polymarket US's trades carry their executions
         self.fill_share: Decimal | float = ONE  # of what an order sent over the wire would otherwise take
-        self.before_match: Callable[[Terms], object] | None = None
-        self._matcher = Matcher(world, venue, state or State(cash, clock.now()))
+        self.before_match: Callable[[OrderTerms], object] | None = None
+        self._matcher = Matcher(world, venue, state or AccountState(cash, clock.now()))
         self.tariff = self._matcher.tariff
         self._due = self._matcher.next_moment()
         self._busy = False
 
     @property
-    def state(self) -> State:
+    def state(self) -> AccountState:
         if not self._busy and self._due and self._due <= self.clock.now():
             with self._changing():
                 pass
         return self._matcher.state
 
-    def view(self, read: Read) -> State:
+    def view(self, read: Read) -> AccountState:
         """The state as this kind of read sees it."""
         lag = self.lag.get(read)
         return self.state.as_of(self.clock.now() - timedelta(seconds=lag)) if lag else self.state
@@ -82,7 +93,7 @@ class Exchange:
     def shard(self, market: str) -> int:
         return self._matcher.shard(market)
 
-    def available(self, state: State, shard: int = 0, subaccount: int = 0, market: str | None = None) -> Decimal:
+    def available(self, state: AccountState, shard: int = 0, subaccount: int = 0, market: str | None = None) -> Decimal:
         """Cash that an order may spend. Resting orders in its own market count even where they lock nothing."""
         return state.cash(shard, subaccount) - total(
             max(ZERO, -self._matcher.gross(order.terms, order.remaining, order.terms.price))
@@ -112,7 +123,7 @@ class Exchange:
             self.state.requests.append(received := Received(now, body.decode(errors="replace")))
             yield received
 
-    def check(self, terms: Terms) -> tuple[Decimal, Decimal]:
+    def check(self, terms: OrderTerms) -> tuple[Decimal, Decimal]:
         """The contracts that the order is good for, and their fee at its limit."""
         state, now, matcher = self.state, self.clock.now(), self._matcher
         contract = self.world.contract(terms.market, now)
@@ -142,7 +153,7 @@ class Exchange:
             raise RefusedError("cash")
         return contracts, fee
 
-    def place(self, terms: Terms, *, by_hand: bool = False) -> Order:
+    def place(self, terms: OrderTerms, *, by_hand: bool = False) -> Order:
         with self._changing() as now:
             if self.before_match and not by_hand:
                 self.before_match(terms)
@@ -160,7 +171,7 @@ class Exchange:
             matcher.take(order)
             return order
 
-    def reject(self, terms: Terms, refusal: Refusal) -> Order:
+    def reject(self, terms: OrderTerms, refusal: Rejection) -> Order:
         """Record a refused order, for a venue that gives it an id all the same."""
         with self._changing() as now:
             order = self._new_order(terms, terms.contracts, now)
@@ -203,7 +214,9 @@ class Exchange:
         limit = side_price(side, ONE - CENT) if price is None else Decimal(price)
         sells = bool(closing(self.positions(subaccount).get(market, ZERO), side, Decimal(contracts)))
         lasts: Literal["gtc", "ioc"] = "gtc" if rests or expires_at else "ioc"
-        terms = Terms(market, side, limit, Decimal(contracts), lasts, expires_at, sells=sells, subaccount=subaccount)
+        terms = OrderTerms(
+            market, side, limit, Decimal(contracts), lasts, expires_at, sells=sells, subaccount=subaccount
+        )
         return self.place(terms, by_hand=True)
 
     def fill_resting(self, order: Order | str, contracts: Number) -> None:
@@ -222,7 +235,7 @@ class Exchange:
             )
             self._matcher.make(market, now)
 
-    def _new_order(self, terms: Terms, contracts: Decimal, now: datetime) -> Order:
+    def _new_order(self, terms: OrderTerms, contracts: Decimal, now: datetime) -> Order:
         return Order(self._matcher.new_id("order", len(self.state.orders)), terms, contracts, now)
 
     def _order(self, order: Order | str) -> Order:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from random import Random
 from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
 
+from oddsmith.sandbox.events import seeded
 from oddsmith.sandbox.world import Skill, World
 
 Opinion = Callable[[str], float]
@@ -34,12 +34,11 @@ class Prompt:
 
     @property
     def skill(self) -> Skill:
-        """A prompt changes a simulated model only by naming a skill, which lets an experiment differ."""
-        return MODELS[f"sim-{named[-1]}" if (named := _NAMED_SKILL.findall(self.instructions)) else self.model]
+        return skill_under(self.model, self.instructions)
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     tool: str
     arguments: dict[str, Any]
     cut_off: bool = False
@@ -72,25 +71,34 @@ class _Result(_Found):
     faults: dict[str, str] | None = None
 
 
+def skill_under(model: str, instructions: str) -> Skill:
+    """A prompt changes a simulated model only by naming a skill, which lets an experiment differ."""
+    return MODELS[f"sim-{named[-1]}" if (named := _NAMED_SKILL.findall(instructions)) else model]
+
+
+def with_bounds(chance: float) -> dict[str, float]:
+    return {"probability": chance, "low": round(max(0, chance - 0.02), 3), "high": round(min(1, chance + 0.02), 3)}
+
+
 def note(url: str, passage: str) -> str:
     """How a simulated model reports one result of its provider's search."""
     return f'{url} says: "{passage}"\n'
 
 
-def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> Call:
+def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> ToolCall:
     """What the forecaster does next. A prompt that is no research brief raises `msgspec.MsgspecError`."""
     brief = msgspec.json.decode(prompt.brief, type=_Brief)
     results = [msgspec.json.decode(result, type=_Result) for result in prompt.results]
-    random = Random(repr((world.seed, prompt.model, brief.now, brief.event)))
+    random = seeded(world.seed, prompt.model, brief.now, brief.event)
     reads, invents, cut_off = (random.random() < share for share in (READS_A_PAGE, INVENTS_A_QUOTE, IS_CUT_OFF))
     searched = "search" in prompt.tools
     if searched and not results:
-        return Call("search", {"query": brief.event})
+        return ToolCall("search", {"query": brief.event})
 
     pages = _pages(results)
     unread = [url for market in brief.markets for url in market.settlement_sources] + [page.url for page in pages]
     if "read_page" in prompt.tools and unread and len(results) == searched and (reads or not pages):
-        return Call("read_page", {"url": random.choice(unread)})
+        return ToolCall("read_page", {"url": random.choice(unread)})
 
     faults = results[-1].faults if results else None
     sources = sources_in(prompt.results, invented=invents and not any(result.faults for result in results))
@@ -100,18 +108,18 @@ def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | No
             "rule_quote": market.rules[:160],
             "sources": sources,
             "thesis": f"A simulated opinion from {prompt.model}, which shows nothing about real forecasting.",
-            "probability": round(belief(market.id, prompt.skill, world, now, opinion), 3),
+            "probability": belief(market.id, prompt.skill, world, now, opinion),
         }
         for market in brief.markets
         if faults is None or market.id in faults
     ]
-    return Call("submit", {"forecasts": forecasts}, cut_off)
+    return ToolCall("submit", {"forecasts": forecasts}, cut_off)
 
 
 def belief(market: str, skill: Skill, world: World, now: datetime, opinion: Opinion | None) -> float:
     if contract := world.contract(market, now):
-        return world.opinion(contract, skill, now)
-    return opinion(market) if opinion else Random(repr((world.seed, market))).uniform(0.05, 0.95)
+        return round(world.opinion(contract, skill, now), 3)
+    return round(opinion(market) if opinion else seeded(world.seed, market).uniform(0.05, 0.95), 3)
 
 
 def sources_in(results: Sequence[str], *, invented: bool) -> list[dict[str, Any]]:

@@ -10,9 +10,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Level
 from oddsmith.sandbox import keys
+from oddsmith.sandbox.events import Contract, Event
 from oddsmith.sandbox.jupiter_exchange import JupiterExchange
 from oddsmith.sandbox.replies import Json, ReplyError, json_reply, json_route, name_of
-from oddsmith.sandbox.world import Contract, Event
 
 _MOST_ROWS = 50  # the real ceiling is unknown
 

@@ -15,9 +15,10 @@ from oddsmith.clock import Clock
 from oddsmith.domain.books import Level
 from oddsmith.domain.money import CENT, MICRO, ONE, ZERO, round_down, round_up, total
 from oddsmith.sandbox.account import BookSide, Depth
+from oddsmith.sandbox.events import Contract
 from oddsmith.sandbox.exchange import Bids, Number, RefusedError, best_first
 from oddsmith.sandbox.jupiter_state import Coin, JupiterState, Kind, Order, Position, Row, positions_after
-from oddsmith.sandbox.world import Contract, World
+from oddsmith.sandbox.world import World
 
 Fate = Literal["lands", "dropped", "fails"]
 

@@ -11,11 +11,11 @@ from starlette.routing import Route
 
 from oddsmith.domain.books import Level, Side
 from oddsmith.domain.money import ONE, ZERO
+from oddsmith.sandbox.events import Contract, Ending, Event, topic_of_series
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.prints import prints
 from oddsmith.sandbox.replies import Json, json_route, page_of, settlement_source, stamp
 from oddsmith.sandbox.tariffs import KalshiTariff
-from oddsmith.sandbox.world import Contract, Ending, Event, topic_of_series
 
 _NO_LEVEL = Level(ZERO, ZERO)
 _TARIFF = KalshiTariff()
@@ -170,7 +170,7 @@ class Kalshi:
             "price_level_structure": "linear_cent",
             "price_ranges": [{"start": "0.0000", "end": "1.0000", "step": "0.0100"}],
         }
-        return row | {"close_time": "soon"} if self._malformed and contract.number % 7 == 0 else row
+        return row | {"close_time": "soon"} if self._malformed and contract.garbled else row
 
     def _a_day_ago(self, contract: Contract) -> dict[str, Decimal]:
         then, bid, ask = self._clock.now() - timedelta(days=1), ZERO, ZERO

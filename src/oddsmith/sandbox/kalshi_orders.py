@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from oddsmith.domain.money import total
-from oddsmith.sandbox.account import BookSide, Received, Terms, TimeInForce
-from oddsmith.sandbox.exchange import Exchange, Refusal, RefusedError
+from oddsmith.sandbox.account import BookSide, OrderTerms, Received, TimeInForce
+from oddsmith.sandbox.exchange import Exchange, RefusedError, Rejection
 from oddsmith.sandbox.keys import is_fresh, is_signed
 from oddsmith.sandbox.replies import Json, ReplyError, create_route, json_route
 
@@ -21,7 +21,7 @@ _TIMES_IN_FORCE: dict[str, TimeInForce] = {
     "fill_or_kill": "fok",
     "good_till_canceled": "gtc",
 }
-_REFUSALS: dict[Refusal, tuple[int, str, str]] = {
+_REFUSALS: dict[Rejection, tuple[int, str, str]] = {
     "unknown_market": (404, "market_not_found", ""),
     "closed": (409, "market_inactive", ""),
     "price": (400, "invalid_price", ""),
@@ -102,7 +102,7 @@ class KalshiOrders:
             reply["average_fee_paid"] = f"{total(each.fee for each in fills) / order.filled:.4f}"
         return reply
 
-    def _terms(self, body: str) -> Terms:
+    def _terms(self, body: str) -> OrderTerms:
         try:
             asked = msgspec.json.decode(body, type=_Create)
         except msgspec.DecodeError as problem:
@@ -119,7 +119,7 @@ class KalshiOrders:
             raise error(400, "invalid_order", "reduce only needs immediate or cancel")
         if asked.exchange_index not in (-1, self._shard(market)):
             raise error(404, "market_not_found")
-        return Terms(
+        return OrderTerms(
             market,
             asked.side,
             Decimal(asked.price),
@@ -146,7 +146,7 @@ class KalshiOrders:
     def _shard(self, market: str) -> int:
         return self._exchange.shard(market) if self._exchange.world.contract(market, self._exchange.clock.now()) else 0
 
-    def _receipt(self, order_id: str, terms: Terms) -> Json:
+    def _receipt(self, order_id: str, terms: OrderTerms) -> Json:
         named = {"client_order_id": terms.client_id} if terms.client_id else {}
         return {"order_id": order_id, **named, "ts_ms": int(self._exchange.clock.now().timestamp() * 1000)}
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from oddsmith.domain.money import ONE, ZERO, total
-from oddsmith.sandbox.account import BookSide, Fill, Holding, Order, Settlement, State, side_price
+from oddsmith.sandbox.account import AccountState, BookSide, Fill, Holding, Order, Settlement, side_price
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.kalshi import result_of
 from oddsmith.sandbox.kalshi_orders import error, signed_route
@@ -115,7 +115,7 @@ class KalshiPortfolio:
     def _is_archived(self, order: Order) -> bool:
         return order.ended_at is not None and order.ended_at < self._clock.now() - _ORDERS_STAY
 
-    def _order_row(self, order: Order, state: State) -> Json:
+    def _order_row(self, order: Order, state: AccountState) -> Json:
         terms, fills = order.terms, state.fills_of(order)
         row = {
             "order_id": order.id,

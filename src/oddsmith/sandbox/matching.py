@@ -1,23 +1,33 @@
 """How orders meet the world's book, and what the passing of time does to them and to positions."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from uuid import UUID
 
 from oddsmith.domain.books import Level, Print
 from oddsmith.domain.money import CENT, ONE, ZERO, round_down, total
-from oddsmith.sandbox.account import Depth, Fill, Order, Settlement, State, Status, Terms, closing, side_price
+from oddsmith.sandbox.account import (
+    AccountState,
+    Depth,
+    Fill,
+    Order,
+    OrderTerms,
+    Settlement,
+    Status,
+    closing,
+    side_price,
+)
+from oddsmith.sandbox.events import Contract
 from oddsmith.sandbox.prints import prints
 from oddsmith.sandbox.tariffs import TARIFFS
-from oddsmith.sandbox.world import Contract, World
+from oddsmith.sandbox.world import END_OF_TIME, World
 
-_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 _INSTANT = timedelta(microseconds=1)
 
 
 class Matcher:
-    def __init__(self, world: World, venue: str, state: State) -> None:
+    def __init__(self, world: World, venue: str, state: AccountState) -> None:
         self._world, self._venue, self.state = world, venue, state
         self.tariff = TARIFFS[venue]()
 
@@ -27,7 +37,7 @@ class Matcher:
         return str(UUID(bytes=digest, version=4)) if self._venue == "kalshi" else digest.hex()[:13].upper()
 
     def contract(self, market: str) -> Contract:
-        contract = self._world.contract(market, _END_OF_TIME)
+        contract = self._world.contract(market, END_OF_TIME)
         if contract is None:
             raise LookupError(f"{market} is not a simulated market")
         return contract
@@ -42,13 +52,13 @@ class Matcher:
         yes, no = self._world.book(contract, self._venue, at)
         return Depth(list(yes), list(no), step)
 
-    def offers(self, terms: Terms, at: datetime, limit: Decimal | None = None) -> list[Level]:
+    def offers(self, terms: OrderTerms, at: datetime, limit: Decimal | None = None) -> list[Level]:
         """The other traders' bids that the order crosses, in their own outcome's prices."""
         least = ONE - side_price(terms.side, limit or terms.price)
         levels = self.depth(self.contract(terms.market), at).against(terms.side)
         return [level for level in levels if level.price >= least]
 
-    def own_offers(self, terms: Terms) -> list[Order]:
+    def own_offers(self, terms: OrderTerms) -> list[Order]:
         """The account's resting orders that the order crosses, best first."""
         crossed = [
             order
@@ -59,12 +69,12 @@ class Matcher:
         ]
         return sorted(crossed, key=lambda order: side_price(terms.side, order.terms.price))
 
-    def gross(self, terms: Terms, contracts: Decimal, price: Decimal) -> Decimal:
+    def gross(self, terms: OrderTerms, contracts: Decimal, price: Decimal) -> Decimal:
         """The cash change before fees. Each contract that nets makes a pair, which is worth a dollar at once."""
         position = self.state.positions(terms.subaccount).get(terms.market, ZERO)
         return closing(position, terms.side, contracts) - contracts * side_price(terms.side, price)
 
-    def taker_fee(self, terms: Terms, contracts: Decimal) -> Decimal:
+    def taker_fee(self, terms: OrderTerms, contracts: Decimal) -> Decimal:
         exact = self.tariff.exact_fee(self.contract(terms.market).event.topic, contracts, terms.price)
         return self.tariff.fee(exact, -contracts * side_price(terms.side, terms.price), [])
 
@@ -173,7 +183,7 @@ class Matcher:
             for market, contracts in self.state.positions(subaccount).items()
         ]
 
-    def _levels(self, terms: Terms, at: datetime) -> list[Level]:
+    def _levels(self, terms: OrderTerms, at: datetime) -> list[Level]:
         """The side of the book that the order takes from, kept so that changes to it last."""
         depth = self.state.books[terms.market] = self.depth(self.contract(terms.market), at)
         return depth.against(terms.side)

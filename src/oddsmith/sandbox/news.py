@@ -13,7 +13,9 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from oddsmith.clock import Clock
-from oddsmith.sandbox.world import Event, World
+from oddsmith.sandbox.events import Event
+from oddsmith.sandbox.replies import BAD_REQUEST
+from oddsmith.sandbox.world import World
 
 _OUTLETS = ("courier.example", "ledger.example", "bulletin.example")  # the last publishes PDF files
 _STAMP = "%Y-%m-%d-%H"
@@ -64,7 +66,7 @@ def routes(world: World, clock: Clock) -> list[Route]:
             return JSONResponse({"detail": {"error": "A key is needed."}}, 401)
         try:
             asked = msgspec.json.decode(await request.body(), type=_Query)
-        except msgspec.MsgspecError as error:
+        except BAD_REQUEST as error:
             return JSONResponse({"detail": {"error": str(error)}}, 400)
         results = [
             {

@@ -3,12 +3,10 @@
 import json
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 
-from oddsmith.sandbox.forecasters import Call, Opinion, Prompt, belief, sources_in
+from oddsmith.sandbox.forecasters import Opinion, Prompt, ToolCall, belief, sources_in, with_bounds
+from oddsmith.sandbox.replies import Json
 from oddsmith.sandbox.world import World
-
-Json = dict[str, Any]
 
 _SIMULATED = "Simulated, so it shows nothing about the real world."
 _LEAST_EVENTS = 100
@@ -29,15 +27,13 @@ _DRAFTS = (
 )
 
 
-def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> Call:
+def next_call(prompt: Prompt, world: World, now: datetime, opinion: Opinion | None) -> ToolCall:
     brief = json.loads(prompt.brief)
     if brief["role"] == "aggregator":
-        return Call(
-            "submit", _conclusion(brief, round(belief(brief["market"]["id"], prompt.skill, world, now, opinion), 3))
-        )
+        return ToolCall("submit", _conclusion(brief, belief(brief["market"]["id"], prompt.skill, world, now, opinion)))
     if brief["role"] == "advice":
         return _advice(prompt, brief)
-    return Call("submit", _ANSWERS[brief["role"]](brief))
+    return ToolCall("submit", _ANSWERS[brief["role"]](brief))
 
 
 def _resolution(brief: Json) -> Json:
@@ -69,9 +65,7 @@ def _conclusion(brief: Json, chance: float) -> Json:
         "rule_quote": brief["market"]["rules"][:160],
         "sources": [{"url": each["url"], "quote": each["quote"]} for each in signals],
         "thesis": _SIMULATED,
-        "probability": chance,
-        "low": round(max(0, chance - 0.02), 3),
-        "high": round(min(1, chance + 0.02), 3),
+        **with_bounds(chance),
         "advice": "exit" if turned else "trade",
         "brief": f"YES is about {chance:.0%} likely. {_SIMULATED}",
         "notes": [
@@ -107,8 +101,8 @@ def _review(brief: Json) -> Json:
     return {"post_mortem": _SIMULATED, "proposals": [edit]}
 
 
-def _advice(prompt: Prompt, brief: Json) -> Call:
-    steps = [Call("search", {"query": brief["question"]}), Call("discover", {"sort": "volume", "limit": 3})]
+def _advice(prompt: Prompt, brief: Json) -> ToolCall:
+    steps = [ToolCall("search", {"query": brief["question"]}), ToolCall("discover", {"sort": "volume", "limit": 3})]
     steps = [step for step in steps if step.tool in prompt.tools]
     if len(prompt.results) < len(steps):
         return steps[len(prompt.results)]
@@ -118,7 +112,7 @@ def _advice(prompt: Prompt, brief: Json) -> Call:
         for n in range(1, count + 1)
     ]
     answer = {"reasoning": _SIMULATED, "options": options, "recommendation": 1, "would_change": ["A real model."]}
-    return Call(
+    return ToolCall(
         "submit", answer | {"sources": sources_in(prompt.results, invented=False), "markets": [row[0] for row in rows]}
     )
 

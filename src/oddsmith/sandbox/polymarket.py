@@ -5,15 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Route
+from starlette.routing import Mount
 
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print, Side
 from oddsmith.domain.money import ONE
+from oddsmith.sandbox.events import Contract, Ending, Event
 from oddsmith.sandbox.prints import prints
 from oddsmith.sandbox.replies import Json, json_route, page_of, settlement_source, stamp
-from oddsmith.sandbox.world import Contract, Ending, Event, World
+from oddsmith.sandbox.world import World
 
 _TOKEN_BASE = 10**70  # real token ids overflow every machine integer
 _TAGS = {
@@ -35,7 +35,7 @@ class Polymarket:
                 "/gamma",
                 routes=[json_route("/events/keyset", self._events), json_route("/markets/keyset", self._markets)],
             ),
-            Mount("/clob", routes=[Route("/books", self._books, methods=["POST"])]),
+            Mount("/clob", routes=[json_route("/books", self._books, "POST")]),
             Mount(
                 "/data/v2", routes=[json_route("/prices-history", self._history), json_route("/trades", self._trades)]
             ),
@@ -58,30 +58,26 @@ class Polymarket:
         rows = [row for row in rows if row["closed"] == (query.get("closed") == "true")]
         return {"markets": page_of(rows, None, query.get("limit", "20"), most=100)[0]}
 
-    async def _books(self, request: Request) -> Response:
-        now, books = self._clock.now(), []
-        for token in (each["token_id"] for each in await request.json()):
-            contract = self.of_token(token)
-            if contract and now < contract.event.closes_at:
-                yes, no = self._world.book(contract, "polymarket", now)
-                books.append(
-                    {
-                        "market": condition_id(contract),
-                        "asset_id": token,
-                        "timestamp": f"{now.timestamp() * 1000:.0f}",
-                        "hash": "0" * 40,
-                        # The best price is last on both sides.
-                        "bids": [{"price": str(each.price), "size": str(each.contracts)} for each in reversed(yes)],
-                        "asks": [
-                            {"price": str(ONE - each.price), "size": str(each.contracts)} for each in reversed(no)
-                        ],
-                        "min_order_size": "5",
-                        "tick_size": "0.01",
-                        "neg_risk": contract.event.exclusive,
-                        "last_trade_price": "",
-                    }
-                )
-        return JSONResponse(books)
+    def _books(self, request: Request) -> list[Json]:
+        now, tokens = self._clock.now(), (each["token_id"] for each in json.loads(request.state.body))
+        found = ((token, self.of_token(token)) for token in tokens)
+        return [self._book_row(token, each, now) for token, each in found if each and now < each.event.closes_at]
+
+    def _book_row(self, token: str, contract: Contract, now: datetime) -> Json:
+        yes, no = self._world.book(contract, "polymarket", now)
+        return {
+            "market": condition_id(contract),
+            "asset_id": token,
+            "timestamp": f"{now.timestamp() * 1000:.0f}",
+            "hash": "0" * 40,
+            # The best price is last on both sides.
+            "bids": [{"price": str(each.price), "size": str(each.contracts)} for each in reversed(yes)],
+            "asks": [{"price": str(ONE - each.price), "size": str(each.contracts)} for each in reversed(no)],
+            "min_order_size": "5",
+            "tick_size": "0.01",
+            "neg_risk": contract.event.exclusive,
+            "last_trade_price": "",
+        }
 
     def _history(self, request: Request) -> Json:
         query = request.query_params
@@ -140,14 +136,12 @@ class Polymarket:
         if then >= event.opens_at and book.touch and (before := self._book(contract, then).touch):
             row["oneDayPriceChange"] = float(book.touch.mid - before.mid)
         if event.topic.category == "Sports":
-            row["gameStartTime"] = (
-                f"{datetime.fromtimestamp(event.closes_at.timestamp() - 3 * 3600, UTC):%Y-%m-%d %H:%M:%S}+00"
-            )
+            row["gameStartTime"] = f"{event.closes_at - timedelta(hours=3):%Y-%m-%d %H:%M:%S}+00"
         if payout is not None:
             row |= {"outcomePrices": json.dumps([str(payout), str(ONE - payout)]), "umaResolutionStatus": "resolved"}
         elif not trading and event.ending is Ending.DISPUTED:
             row["umaResolutionStatus"] = "disputed"
-        return row | {"outcomes": '["Yes"]'} if self._malformed and contract.number % 7 == 0 else row
+        return row | {"outcomes": '["Yes"]'} if self._malformed and contract.garbled else row
 
     def _book(self, contract: Contract, at: datetime) -> Book:
         yes, no = self._world.book(contract, "polymarket", at)

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from oddsmith.domain.money import CENT, ONE
+from oddsmith.sandbox.events import Contract, Event
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.replies import Json, ReplyError, json_route, stamp
-from oddsmith.sandbox.world import Contract, Event
 
 T = TypeVar("T")
 
@@ -157,7 +157,7 @@ class PolymarketUS:
             row["bestBidQuote"] = amount(yes[0].price)
         if no:
             row["bestAskQuote"] = amount(ONE - no[0].price)
-        return row | {"marketSides": "both"} if self._malformed and contract.number % 7 == 0 else row
+        return row | {"marketSides": "both"} if self._malformed and contract.garbled else row
 
     def _book(self, request: Request) -> Json:
         contract, now = self._named(request), self._clock.now()

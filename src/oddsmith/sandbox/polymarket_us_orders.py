@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from oddsmith.domain.money import CENT, ZERO, round_down, round_to_even, total
-from oddsmith.sandbox.account import BookSide, Fill, Order, Received, State, Terms, TimeInForce
+from oddsmith.sandbox.account import AccountState, BookSide, Fill, Order, OrderTerms, Received, TimeInForce
 from oddsmith.sandbox.exchange import Exchange, RefusedError
 from oddsmith.sandbox.keys import is_fresh, is_signed
 from oddsmith.sandbox.polymarket_us import VENUE, amount, error, route
@@ -62,14 +62,14 @@ class _Create(msgspec.Struct, rename="camel"):
     participate_dont_initiate: bool = False
     synchronous_execution: bool = False
 
-    def terms(self, key: str = "") -> Terms:
+    def terms(self, key: str = "") -> OrderTerms:
         price = Decimal(self.price.value)
         if self.intent not in _INTENTS or self.tif not in _TIMES_IN_FORCE or not CENT <= price <= 1 - CENT:
             raise error(400)
         (side, sells), (lasts, expires) = _INTENTS[self.intent], _TIMES_IN_FORCE[self.tif]
         if expires != (self.good_till_time is not None):
             raise error(400)
-        return Terms(
+        return OrderTerms(
             f"{VENUE}:{self.market_slug}",
             side,
             price,
@@ -173,7 +173,7 @@ class PolymarketUSOrders:
         return {}  # the same when the order had already ended
 
 
-def _named(state: State, request: Request) -> Order:
+def _named(state: AccountState, request: Request) -> Order:
     order = state.order(request.path_params["id"])
     if order is None:
         raise error(404)

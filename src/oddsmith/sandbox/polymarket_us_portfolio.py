@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from oddsmith.domain.money import ZERO, total
-from oddsmith.sandbox.account import BookSide, Fill, Holding, Order, State, Terms, side_price, signed
+from oddsmith.sandbox.account import AccountState, BookSide, Fill, Holding, Order, OrderTerms, side_price, signed
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.polymarket_us import amount
 from oddsmith.sandbox.polymarket_us_orders import fill_execution, signed_route
@@ -96,7 +96,7 @@ class PolymarketUSPortfolio:
         rows, paging = _page(rows if query.get("sortOrder") == "SORT_ORDER_ASCENDING" else rows[::-1], request)
         return {"activities": rows, **paging}
 
-    def _history(self, state: State) -> Iterator[tuple[datetime, str, str, Json]]:
+    def _history(self, state: AccountState) -> Iterator[tuple[datetime, str, str, Json]]:
         for transfer in state.transfers:
             change = {
                 "transactionId": transfer.id,
@@ -143,7 +143,9 @@ class PolymarketUSPortfolio:
 
 def _counterparty(fill: Fill) -> Json:
     side: BookSide = "ask" if fill.side == "bid" else "bid"
-    order = Order(f"X{fill.id}", Terms(fill.market, side, fill.price, fill.contracts, "gtc"), fill.contracts, fill.at)
+    order = Order(
+        f"X{fill.id}", OrderTerms(fill.market, side, fill.price, fill.contracts, "gtc"), fill.contracts, fill.at
+    )
     execution = fill_execution(order, [replace(fill, taker=not fill.taker, fee=ZERO)])
     return execution | {"id": f"E{order.id}", "order": execution["order"] | {"intent": "ORDER_INTENT_UNDEFINED"}}
 

@@ -12,7 +12,8 @@ from uuid import UUID
 
 from oddsmith.domain.books import Level, Print, Side
 from oddsmith.domain.money import CENT, ONE
-from oddsmith.sandbox.world import Contract, World
+from oddsmith.sandbox.events import Contract, seeded
+from oddsmith.sandbox.world import World
 
 _HOUR = 3600
 _MOST_AN_HOUR = 24
@@ -28,7 +29,7 @@ def prints(world: World, contract: Contract, venue: str, start: datetime, end: d
 
 @lru_cache(maxsize=4096)
 def _of_hour(world: World, contract: Contract, venue: str, hour: int) -> list[Print]:
-    random, start = Random(repr((world.seed, "prints", contract.number, venue, hour))), _moment(hour * _HOUR)
+    random, start = seeded(world.seed, "prints", contract.number, venue, hour), _moment(hour * _HOUR)
     moments = (_moment(hour * _HOUR + random.randrange(_HOUR)) for _ in range(random.randint(0, _MOST_AN_HOUR)))
     hits = [hit for at in moments for hit in _uninformed(world, contract, venue, at, random)]
     event, end = contract.event, start + timedelta(hours=1)

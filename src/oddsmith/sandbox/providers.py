@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -16,9 +15,8 @@ from starlette.routing import Route
 from oddsmith.clock import Clock
 from oddsmith.sandbox import analysts, forecasters, news, panels
 from oddsmith.sandbox.forecasters import MODELS, Opinion, Prompt, note
+from oddsmith.sandbox.replies import BAD_REQUEST, Json
 from oddsmith.sandbox.world import World
-
-Json = dict[str, Any]
 
 _BYTES_A_TOKEN = 4
 _THINKING_TOKENS = 300
@@ -54,7 +52,7 @@ def routes(world: World, clock: Clock, opinion: Opinion | None = None) -> list[R
                     return _error(404, "not_found_error", f"The simulated models are {', '.join(MODELS)}.")
                 limit = asked.get("max_output_tokens") or asked.get("max_completion_tokens") or asked.get("max_tokens")
                 return JSONResponse(write(reply_to(prompt, body, limit)))
-            except (msgspec.MsgspecError, ValueError, LookupError, TypeError) as error:
+            except BAD_REQUEST as error:
                 return _error(400, "invalid_request_error", f"A simulated model reads only research briefs: {error}")
 
         return Route(path, answer, methods=["POST"])

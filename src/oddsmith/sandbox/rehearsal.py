@@ -1,15 +1,16 @@
 """The engine's own runtime, handed the simulated clock and transport."""
 
 import asyncio
+import random
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import TypeVar
 
 import httpx2
 import msgspec
-from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from oddsmith.atomic import replace_file
@@ -20,13 +21,13 @@ from oddsmith.config.settings import Settings
 from oddsmith.engine.cycle import Cycled, cycle
 from oddsmith.engine.experiments import SUFFIX
 from oddsmith.engine.runtime import Runtime
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import InputError
 from oddsmith.ledger.database import Database
 from oddsmith.ledger.entries import CycleKind
 from oddsmith.ledger.store import Ledger
 from oddsmith.reports.cycle import leave_report
 from oddsmith.research.access import Prices
-from oddsmith.sandbox.account import State
+from oddsmith.sandbox.account import AccountState
 from oddsmith.sandbox.app import application, variables
 from oddsmith.sandbox.clock import SimulatedClock
 from oddsmith.sandbox.exchange import Exchange
@@ -34,6 +35,8 @@ from oddsmith.sandbox.forecasters import MODELS
 from oddsmith.sandbox.jupiter_exchange import JupiterExchange
 from oddsmith.sandbox.jupiter_state import JupiterState
 from oddsmith.sandbox.world import START, Skill, World
+
+T = TypeVar("T")
 
 DEFAULT_SEED = 1
 _SKILLS: dict[str, Skill] = {"resolution-reading": "strong", "long-tail-news": "none"}
@@ -47,27 +50,24 @@ def skill_of(settings: Settings, playbook: str) -> Skill:
 
 
 def stored_seed(home: Home) -> int:
-    path = home.state / "seed"
-    return int(path.read_text() or DEFAULT_SEED) if path.exists() else DEFAULT_SEED
+    seed = _stored(home, "seed", int)
+    return DEFAULT_SEED if seed is None else seed
 
 
 def begin_anew(home: Home, seed: int) -> None:
     """Forget the simulated history. The real state is in another folder, and is not touched."""
     assert home.simulated
-    for command in ("start", "run"):
-        try:
-            with FileLock(home.state / "locks" / f"{command}.lock", blocking=False):
-                pass
-        except Timeout:
-            raise OddsmithError(f"another `oddsmith {command}` is at work in {home.state}") from None
-    shutil.rmtree(home.state)
-    home.state.mkdir(parents=True)
-    (home.state / "seed").write_text(str(seed))
+    with home.idle():
+        pass  # Windows cannot delete a lock that is held
+    if home.state.exists():
+        shutil.rmtree(home.state)
+    replace_file(home.state / "seed", str(seed).encode())
 
 
 def simulated_runtime(home: Home, settings: Settings, real: Mapping[str, str] | None = None) -> Runtime:
     """Of the real environment it takes only what names no key and no address."""
     clock, world = SimulatedClock(_resume_at(home)), World(stored_seed(home))
+    random.seed(f"{world.seed} {clock.now()}")  # retries draw their pauses from it
     accounts: dict[str, Exchange | JupiterExchange] = {
         each.account: _exchange(home, world, clock, each.account) for each in settings.funds.values() if each.account
     }
@@ -107,17 +107,25 @@ async def live_through(
 
 def _exchange(home: Home, world: World, clock: Clock, venue: str) -> Exchange | JupiterExchange:
     """The simulated venue keeps its own books, apart from the ledger, as a real one does."""
-    path = home.state / f"{venue}-account.json"
-    stored = path.read_bytes() if path.exists() else b"null"
+    name = f"{venue}-account.json"
 
     def save(state: object) -> None:
-        replace_file(path, msgspec.json.encode(state))
+        replace_file(home.state / name, msgspec.json.encode(state))
 
     if venue == "jupiter":
-        return JupiterExchange(
-            world, clock, state=msgspec.json.decode(stored, type=JupiterState | None), on_change=save
-        )
-    return Exchange(world, clock, venue, state=msgspec.json.decode(stored, type=State | None), on_change=save)
+        return JupiterExchange(world, clock, state=_stored(home, name, JupiterState), on_change=save)
+    return Exchange(world, clock, venue, state=_stored(home, name, AccountState), on_change=save)
+
+
+def _stored(home: Home, name: str, shape: type[T]) -> T | None:
+    """No default stands in for a damaged file: it would be another world under the same ledger."""
+    path = home.state / name
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except FileNotFoundError:
+        return None
+    except (IsADirectoryError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged; `oddsmith run --sandbox --seed 1` starts the sandbox anew") from error
 
 
 def _resume_at(home: Home) -> datetime:

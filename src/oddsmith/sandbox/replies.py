@@ -11,12 +11,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from oddsmith.sandbox.account import Received
+from oddsmith.sandbox.events import Event
 from oddsmith.sandbox.exchange import Exchange
-from oddsmith.sandbox.world import Event
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
+# What reading a request of the wrong shape, or with a number out of range, can raise.
+BAD_REQUEST = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, msgspec.DecodeError)
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
@@ -35,11 +37,11 @@ def json_route(
     invalid: Callable[[], Exception] = lambda: HTTPException(400, "invalid_parameters"),
 ) -> Route:
     async def endpoint(request: Request) -> Response:
-        if method == "POST":
+        if method != "GET":
             request.state.body = await request.body()
         try:
             return json_reply(answer(request))
-        except (KeyError, ValueError, msgspec.DecodeError) as error:
+        except BAD_REQUEST as error:
             raise invalid() from error
 
     return Route(path, endpoint, methods=[method])

@@ -16,9 +16,10 @@ from oddsmith.clock import Clock
 from oddsmith.config.settings import VenueFault
 from oddsmith.domain.books import Level, Print
 from oddsmith.domain.money import ONE, ZERO
+from oddsmith.sandbox.events import Contract
 from oddsmith.sandbox.prints import prints
-from oddsmith.sandbox.replies import Json, ReplyError, json_reply
-from oddsmith.sandbox.world import Contract, World
+from oddsmith.sandbox.replies import BAD_REQUEST, Json, ReplyError, json_reply
+from oddsmith.sandbox.world import World
 
 LOOK_SECONDS = 0.25
 _DROPPED_SHARE = 0.2
@@ -27,7 +28,7 @@ Sides = tuple[Levels, Levels]  # bids and asks, both in YES prices
 Frame = Json | list[Json] | str
 
 
-class Session(ABC):
+class SocketSession(ABC):
     """One connection's subscriptions."""
 
     def __init__(self, world: World, clock: Clock, fault: VenueFault | None) -> None:
@@ -44,7 +45,7 @@ class Session(ABC):
     def changes(self) -> Iterable[Frame]: ...
 
     def size(self, contract: Contract, contracts: Decimal) -> str:
-        return "NaN" if self.fault == "malformed" and contract.number % 7 == 0 else f"{contracts:.2f}"
+        return "NaN" if self.fault == "malformed" and contract.garbled else f"{contracts:.2f}"
 
     def trades(self, contract: Contract, venue: str) -> list[Print]:
         """Those since it was last asked."""
@@ -53,7 +54,7 @@ class Session(ABC):
         return prints(self.world, contract, venue, start + timedelta(microseconds=1), now)
 
 
-def socket_route(path: str, opened: Callable[[], Session]) -> WebSocketRoute:
+def socket_route(path: str, opened: Callable[[], SocketSession]) -> WebSocketRoute:
     """A flaky venue drops some of the frames that tell of a change."""
 
     async def endpoint(socket: WebSocket) -> None:
@@ -72,7 +73,7 @@ def socket_route(path: str, opened: Callable[[], Session]) -> WebSocketRoute:
     return WebSocketRoute(path, endpoint)
 
 
-async def _serve(socket: WebSocket, session: Session) -> None:
+async def _serve(socket: WebSocket, session: SocketSession) -> None:
     random, dropped = Random(session.world.seed), _DROPPED_SHARE if session.fault == "flaky" else 0
     while True:
         frames: list[Frame] = []
@@ -81,7 +82,7 @@ async def _serve(socket: WebSocket, session: Session) -> None:
                 frames += session.answer(await socket.receive_text())
         except TimeoutError:
             pass
-        except (ValueError, LookupError, TypeError):
+        except BAD_REQUEST:
             await socket.close(1008, "invalid request")
             return
         frames += (frame for frame in session.changes() if random.random() >= dropped)

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from oddsmith.domain.money import CENT, MICRO, ZERO, round_down, round_to_even, round_up, total
 from oddsmith.sandbox.account import Fill
-from oddsmith.sandbox.world import Topic
+from oddsmith.sandbox.events import Topic
 
 _KALSHI_UNIT = Decimal("0.0001")
 

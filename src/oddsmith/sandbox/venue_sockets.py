@@ -12,17 +12,18 @@ from oddsmith.config.settings import VenueFault
 from oddsmith.domain.books import Side
 from oddsmith.domain.money import ONE
 from oddsmith.sandbox import kalshi_orders, polymarket, polymarket_us_orders
+from oddsmith.sandbox.events import Contract
 from oddsmith.sandbox.exchange import Exchange
 from oddsmith.sandbox.polymarket_us import amount
 from oddsmith.sandbox.replies import Json, stamp
-from oddsmith.sandbox.sockets import Frame, Session, Sides, differences, milliseconds, sides_of
-from oddsmith.sandbox.world import Contract, World
+from oddsmith.sandbox.sockets import Frame, Sides, SocketSession, differences, milliseconds, sides_of
+from oddsmith.sandbox.world import World
 
 _SIDS = {"orderbook_delta": 1, "trade": 2}
 _BOOKS, _TRADES = _SIDS.values()
 
 
-class KalshiSession(Session):
+class KalshiSession(SocketSession):
     def __init__(self, exchange: Exchange, fault: VenueFault | None) -> None:
         super().__init__(exchange.world, exchange.clock, fault)
         self._exchange = exchange
@@ -106,7 +107,7 @@ class KalshiSession(Session):
         return {"type": kind, "sid": sid, "seq": self._seq[sid], "msg": message}
 
 
-class PolymarketSession(Session):
+class PolymarketSession(SocketSession):
     def __init__(self, world: World, clock: Clock, fault: VenueFault | None) -> None:
         super().__init__(world, clock, fault)
         self._contract = polymarket.Polymarket(world, clock).of_token
@@ -160,7 +161,7 @@ class PolymarketSession(Session):
         return {"event_type": kind, "market": polymarket.condition_id(contract), "timestamp": at}
 
 
-class PolymarketUSSession(Session):
+class PolymarketUSSession(SocketSession):
     def __init__(self, exchange: Exchange, fault: VenueFault | None) -> None:
         super().__init__(exchange.world, exchange.clock, fault)
         self._exchange = exchange
