@@ -2,11 +2,11 @@
 
 import argparse
 import time
-from dataclasses import replace
 from decimal import Decimal
 from statistics import median
 
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks import oracle
 from oddsmith.decide import prices

@@ -1,10 +1,11 @@
 """Joint Kelly stated afresh for cvxpy, over listed or sampled outcomes. It shares no code with the engine's sizing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import product
 
 import numpy as np
+from msgspec.structs import replace
 
 from oddsmith.decide.exits import fresh_mark
 from oddsmith.domain.books import Level, walk

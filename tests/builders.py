@@ -5,14 +5,14 @@ from decimal import Decimal
 
 from oddsmith.decide.reconcile import reconcile
 from oddsmith.decide.rules import Limits
-from oddsmith.decide.situation import Allowance, Family, Opinion, Prospect, Situation
+from oddsmith.decide.situation import Allowance, Opinion, Prospect, Situation
 from oddsmith.decide.sizing import size
 from oddsmith.domain.books import Book, Level, Side
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.forecasts import Estimate, Forecast
 from oddsmith.domain.markets import Band, Grid, Market, State, Status, Terms
 from oddsmith.domain.portfolio import Portfolio
-from oddsmith.domain.positions import Mark, Position
+from oddsmith.domain.positions import Mark, Position, Totals
 
 D = Decimal
 NOW = datetime(2031, 3, 10, 12, tzinfo=UTC)
@@ -77,9 +77,9 @@ def situation(*prospects, equity=1000, held=None, groups=None, portfolio=None, *
     markets = [*(each.market.id for each in prospects), *held]
     events = {market: market.partition("-")[0] for market in markets}
     return Situation(
-        Portfolio(**{"cash": cash, "peak": D(equity), "positions": held} | (portfolio or {})),
+        Portfolio(**{"cash": cash, "peak": D(equity), "totals": Totals()} | (portfolio or {})).holding(held),
         {each.market.id: each for each in prospects},
-        {market: Family(event, (groups or {}).get(event, event)) for market, event in events.items()},
+        {market: (groups or {}).get(event, event) for market, event in events.items()},
         Limits(**{name: D(value) if isinstance(value, str) else value for name, value in limits.items()}),
         D("0.5"),
         NOW,

@@ -1,10 +1,10 @@
 import subprocess
 import sys
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from msgspec.structs import replace as changed
 
 from benchmarks import oracle

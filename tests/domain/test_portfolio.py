@@ -6,10 +6,11 @@ from oddsmith.domain.fees import Action
 from oddsmith.domain.money import split
 from oddsmith.domain.orders import Backing, Ended, Fill, Intent, Purpose, Unknown
 from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.positions import Totals
 from tests.builders import NOW, D
 
 THIRDS = Backing({"a@1": D("0.333333"), "b@1": D("0.666667")})
-START = Portfolio(cash=D(1000), peak=D(1000))
+START = Portfolio(cash=D(1000), peak=D(1000), totals=Totals())
 
 
 def intent(action, contracts, price, market="m"):

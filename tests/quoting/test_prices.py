@@ -1,11 +1,11 @@
 """Where quotes go, and how much of one real trades fill on paper."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from oddsmith.brokers.paper_quotes import paper_fill
 from oddsmith.decide.checks import check

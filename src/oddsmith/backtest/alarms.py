@@ -4,24 +4,22 @@ A playbook's function is given one pass at a time, as copies, so no later quote 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import Struct
 
-from oddsmith.backtest.board import Block, Board, edges_of
-from oddsmith.config.playbooks import Playbook
+from oddsmith.backtest.board import Block, Board, Rows, edges_of
 from oddsmith.decide.favourites import Column, Quotes
 from oddsmith.decide.rules import Limits
 from oddsmith.domain.books import Side
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.money import ONE
 from oddsmith.domain.positions import Position
-from oddsmith.engine.code import Function, PlaybookError, costs, forecast_by, refit
+from oddsmith.engine.code import Function, PlaybookError, answer_of, costs, probabilities, refit
 from oddsmith.engine.execution import fresh_forecasts
 from oddsmith.engine.funds import Fund, distinct_playbooks
 from oddsmith.engine.shortlist import revisits
@@ -42,8 +40,7 @@ class Pass(NamedTuple):
     live: list[int]  # markets whose forecasts or exits may act
 
 
-@dataclass
-class _Alarm:
+class _Alarm(Struct):
     """The YES prices of one market past which something may act."""
 
     cost_under: float = 0.0  # an ask, with its fee
@@ -51,6 +48,10 @@ class _Alarm:
     low: float = 0.0  # a bid
     high: float = 1.0  # an ask
     until: float = 0.0
+
+    @property
+    def bounds(self) -> tuple[float, ...]:
+        return self.cost_under + _NEARLY, _NEARLY - self.net_over, self.low + _NEARLY, _NEARLY - self.high
 
     def for_forecast(self, forecast: Forecast, held: Position | None, limits: Limits) -> None:
         chance = float(forecast.estimate.probability)
@@ -83,9 +84,8 @@ class Alarms:
         self._events = dict(zip(board.file.events, board.event.tolist(), strict=True))
         self._quiet = {each.name: np.zeros(len(self._events)) for each in self.code}  # by event: until when
         self._gammas = [self._past.settings.curve.prior_gamma] * len(VENUES)
-        # Each market's alarm, and when it may next ring.
-        self._cost_under, self._net_over, self._low, self._high = (np.full(count, np.nan) for _ in range(4))
-        self._from, self._until = np.zeros(count), np.zeros(count)
+        # Each market's alarm, as a bound for each of four gauges to fall under, and when it may ring.
+        self._bounds, self._spans = np.full((count, 4), -np.inf), dict[int, tuple[float, float]]()
         self._alert_until = 0.0
 
     def passes(self, block: Block) -> Iterator[Pass]:
@@ -93,19 +93,19 @@ class Alarms:
         bid, ask = block.column("yes_bid"), block.column("yes_ask")
         yes, no = costs(bid, ask, block.column("fee_rate"))
         net, days = 1 - no, (block.column("settles_at") - block.at) / 86400
+        gauges = np.stack((yes, -net, bid, -ask), axis=1)
         rows = self._scanned(bid, ask, 24 * days)
-        listed, shown = block.market[rows], [each[rows] for each in (bid, ask, days, block.column("volume"), yes, net)]
-        edges = block.edges
-        venue = self._board.venue[listed]
-        runs, cuts = edges_of(block.at[rows], venue) if self.code else [], np.searchsorted(rows, edges).tolist()
-        firsts = np.searchsorted(runs, cuts).tolist()
-        for (start, end), (first, last) in zip(pairwise(edges), pairwise(firsts), strict=True):
-            at, market, here = float(block.at[start]), block.market[start:end], slice(start, end)
-            leads = self._basket_legs(market, net[here]) if self._baskets else []
-            for run in range(first, last):
-                there = slice(runs[run], runs[run + 1])
-                leads += self._leads(at, int(venue[runs[run]]), listed[there], *(each[there] for each in shown))
-            live = self._live(at, market, bid[here], ask[here], yes[here], net[here]) if at <= self._alert_until else []
+        shown = np.stack((bid, ask, days, block.column("volume"))).take(rows, axis=1)
+        listed, over, under = block.market[rows], yes[rows], net[rows]
+        edges, venues = block.edges, self._board.venue[listed]
+        runs = edges_of(block.at[rows], venues) if self.code else []
+        firsts = np.searchsorted(runs, np.searchsorted(rows, edges)).tolist()
+        for at, (start, end), some in zip(block.times, pairwise(edges), pairwise(firsts), strict=True):
+            leads = self._basket_legs(block.market[start:end], net[start:end]) if self._baskets else []
+            for run in range(*some):
+                here, gamma = slice(runs[run], runs[run + 1]), self._gammas[venues.item(runs[run])]
+                leads += self._leads(at, gamma, listed[here], shown[:, here], over[here], under[here])
+            live = self._live(at, block.market[start:end], gauges[start:end]) if at <= self._alert_until else []
             yield Pass(at, start, end, leads, live)
 
     def refit(self) -> None:
@@ -117,7 +117,8 @@ class Alarms:
         records = self._past.views.some(MARKETS, markets).values()
         for playbook in self.code:
             quiet = self._quiet[playbook.name]
-            quiet[[self._events[each.followed.event] for each in records]] = 0
+            for each in records:
+                quiet[self._events[each.followed.event]] = 0
             for event, until in revisits(playbook, self._funds, records).items():
                 quiet[self._events[event]] = until.timestamp()
 
@@ -132,12 +133,10 @@ class Alarms:
                     alarm.for_forecast(forecast, held, fund.settings.limits)
                 if held and held.is_watched:
                     alarm.for_exits(held)
-            self._cost_under[place], self._net_over[place] = alarm.cost_under, alarm.net_over
-            self._low[place], self._high[place] = alarm.low, alarm.high
-            self._from[place], self._until[place] = now.timestamp() + MONITOR_SECONDS, alarm.until
+            self._bounds[place], self._spans[place] = alarm.bounds, (now.timestamp() + MONITOR_SECONDS, alarm.until)
             self._alert_until = max(self._alert_until, alarm.until)
 
-    def _scanned(self, bid: Column, ask: Column, hours: Column) -> NDArray[np.intp]:
+    def _scanned(self, bid: Column, ask: Column, hours: Column) -> Rows:
         """The rows that the scanner may pass."""
         scan, passing = self._past.settings.scan, np.full(len(bid), bool(self.code))
         tests = {
@@ -151,37 +150,34 @@ class Alarms:
             passing &= passed
         return np.flatnonzero(passing)
 
-    def _live(
-        self, at: float, market: NDArray[np.int32], bid: Column, ask: Column, yes: Column, net: Column
-    ) -> list[int]:
-        armed = np.flatnonzero((self._until[market] >= at) & (self._from[market] <= at))
-        if not len(armed):
-            return []
-        market = market[armed]
-        edge = (yes[armed] < self._cost_under[market] + _NEARLY) | (net[armed] > self._net_over[market] - _NEARLY)
-        moved = (bid[armed] <= self._low[market] + _NEARLY) | (ask[armed] >= self._high[market] - _NEARLY)
-        found: list[int] = market[edge | moved].tolist()
+    def _live(self, at: float, market: Rows, gauges: Column) -> list[int]:
+        passed, found = gauges < self._bounds.take(market, axis=0), []
+        for place in dict.fromkeys(market[passed.nonzero()[0]].tolist()) if np.count_nonzero(passed) else ():
+            since, until = self._spans[place]
+            if until < at:
+                self._bounds[place] = -np.inf
+            elif since <= at:
+                found.append(place)
         return found
 
-    def _leads(self, at: float, venue: int, market: NDArray[np.int32], *columns: Column) -> list[int]:
-        bid, ask, days, volume, yes, net = columns
+    def _leads(self, at: float, gamma: float, market: Rows, shown: Column, yes: Column, net: Column) -> list[int]:
         found: list[int] = []
         for playbook in self.code:
-            copies = (bid.copy(), ask.copy(), days.copy(), volume.copy())
-            quotes = Quotes(self._names[market], *copies, self._gammas[venue], self._past.settings.curve)
-            chance = self._forecast(playbook, quotes, at)
-            if len(cheap := market[(chance > yes) | (chance < net)]):
+            own = shown.copy()
+            quotes = Quotes(self._names.take(market), own[0], own[1], own[2], own[3], gamma, self._past.settings.curve)
+            try:
+                chance = answer_of(playbook, self._functions, quotes)
+                if len(rows := ((chance > yes) | (chance < net)).nonzero()[0]):
+                    probabilities(chance[rows])  # whatever is not one looks like an edge
+            except PlaybookError as error:
+                when = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+                raise InputError(f"the playbook {playbook.name} failed at {when}: {error}") from error
+            if len(rows):
+                cheap = market[rows]
                 found += cheap[self._quiet[playbook.name][self._board.event[cheap]] <= at].tolist()
         return found
 
-    def _forecast(self, playbook: Playbook, quotes: Quotes, at: float) -> Column:
-        try:
-            return forecast_by(playbook, self._functions, quotes)
-        except PlaybookError as error:
-            when = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
-            raise InputError(f"the playbook {playbook.name} failed at {when}: {error}") from error
-
-    def _basket_legs(self, market: NDArray[np.int32], net: Column) -> list[int]:
+    def _basket_legs(self, market: Rows, net: Column) -> list[int]:
         legs = self._board.exclusive[market] & (net > 0)
         events, which = np.unique(self._board.event[market[legs]], return_inverse=True)
         paying = events[np.bincount(which, net[legs], len(events)) > 1 - _NEARLY]

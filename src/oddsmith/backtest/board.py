@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from oddsmith.backtest.assumptions import OPEN, Assumptions, Quote, book_of, exact, market_of
 from oddsmith.backtest.past import Past, PastVenues
-from oddsmith.backtest.quote_file import Codes, QuoteFile
+from oddsmith.backtest.quote_file import QuoteFile
 from oddsmith.decide.favourites import Column
 from oddsmith.domain.markets import State, Status, venue_of
 from oddsmith.venues.hub import Sight, Snapshot
@@ -21,6 +23,7 @@ from oddsmith.venues.protocol import VENUES, EventListing, Listing, tag_list
 Rows = NDArray[np.intp]
 
 _BLOCK = 50_000  # quotes
+_SWEEPS = map(str, count())
 _FIELDS = ("yes_bid", "yes_ask", "bid_size", "ask_size", "observed_at", "volume", "fee_rate", "settles_at")
 
 
@@ -28,7 +31,7 @@ _FIELDS = ("yes_bid", "yes_ask", "bid_size", "ask_size", "observed_at", "volume"
 class Block:
     """A run of whole passes. A pass holds the last quote of each market since the pass before, in market order."""
 
-    market: Codes
+    market: Rows
     at: Column  # of the row's pass
     table: Column  # a row for each of the fields
 
@@ -39,6 +42,22 @@ class Block:
     @cached_property
     def edges(self) -> list[int]:
         return edges_of(self.at)
+
+    @cached_property
+    def times(self) -> list[float]:
+        """Of each pass."""
+        found: list[float] = self.at[self.edges[:-1]].tolist()
+        return found
+
+
+class _Shown(Struct):
+    """One quote, in each shape that the engine reads."""
+
+    at: float
+    quote: Quote
+    listing: Listing
+    event: EventListing
+    snapshot: Snapshot | None = None
 
 
 def edges_of(*keys: NDArray[np.generic]) -> list[int]:
@@ -60,33 +79,36 @@ class Board(PastVenues):
         self.marked_at, self.left_out = -np.inf, Counter[str]()
         self._assumptions = assumptions
         self._rates = np.array([assumptions.rate_at(venue) for venue in VENUES])[self.venue]
-        self._latest = np.full((len(file.names), len(_FIELDS)), np.nan)
-        self._lasts = np.zeros(len(file.names), dtype=np.intp)  # scratch
+        # Each market's last quote before the block, and then the block. Only `_latest` leads into it.
+        self._table, self._latest = np.full((len(_FIELDS), len(file.names)), np.nan), np.arange(len(file.names))
+        self._shown: dict[int, _Shown] = {}  # of the latest quotes, by place
         self._pays_at = self._paying_times()
 
     def blocks(self) -> Iterator[Block]:
         times, every, start = self.file.columns["observed_at"], self._assumptions.pass_seconds, 0
         while start < len(times):
             end = int(np.searchsorted(times, np.ceil(times[start : start + _BLOCK][-1] / every) * every, "right"))
-            passes = np.ceil(times[start:end] / every).astype(np.int64)
-            keys = (passes - passes[0]) * len(self.places) + self.file.market[start:end]
+            passes = np.ceil(times[start:end] / every)
+            keys = (passes - passes[0]).astype(np.int64) * len(self.places) + self.file.market[start:end]
             order = np.argsort(keys, kind="stable")
             lasts = order[np.diff(keys[order], append=-1) != 0]
-            yield self._block(start + lasts, passes[lasts] * float(every))
+            yield self._block(start + lasts, passes[lasts] * every)
             start = end
 
     def show(self, block: Block, start: int, end: int) -> None:
         """These rows are now in the past."""
-        market, rows = block.market[start:end], np.arange(start, end)
-        self._lasts[market] = 0
-        np.maximum.at(self._lasts, market, rows)
-        rows = rows[self._lasts[market] == rows]
-        self._latest[block.market[rows]] = block.table[:, rows].T
+        before = len(self._latest)
+        np.maximum.at(self._latest, block.market[start:end], np.arange(before + start, before + end))
+        self._shown.clear()
 
-    def bids(self, sides: Rows) -> Column:
-        """The latest, or 0. A market's YES is at twice its place, and its NO is the next."""
-        price = self._latest[sides >> 1, sides & 1]
-        return np.asarray(np.fmax(np.where(sides & 1, 1 - price, price), 0))
+    def bids(self, places: Rows, sides: Rows) -> Column:
+        """The latest, or 0. Side 0 is YES and 1 is NO."""
+        found: Column = np.fmax(abs(sides - self._table[sides, self._latest[places]]), 0)
+        return found
+
+    def bid(self, place: int, side: int) -> float:
+        price: float = self._table.item(side, self._latest.item(place))
+        return abs(side - price) if price == price else 0.0
 
     def pays_at(self, market: str) -> float:
         """When to look for its result; infinite if there is none."""
@@ -94,13 +116,16 @@ class Board(PastVenues):
 
     def list_only(self, places: list[int]) -> None:
         """The catalogs hold these markets and no others."""
-        listed = [self._listed(place) for place in places]
-        for venue in {*self.past.catalogs.shown, *(VENUES[self.venue[place]] for place in places)}:
-            here = [pair for pair in listed if venue_of(pair[0].market) == venue]
-            events, now = {event.event: event for _, event in here}, self.past.clock.now()
-            self.past.catalogs.of(venue).show(f"{id(self)} {now}", now, events.values(), (each for each, _ in here))
+        by_venue: dict[str, list[_Shown]] = {venue: [] for venue in self.past.catalogs.shown}
+        for shown in map(self._shown_at, places):
+            by_venue.setdefault(venue_of(shown.listing.market), []).append(shown)
+        for venue, here in by_venue.items():
+            events, listings = [each.event for each in here], [each.listing for each in here]
+            self.past.catalogs.of(venue).show(next(_SWEEPS), self.past.clock.now(), events, listings)
 
     async def answer(self, sight: Sight, markets: list[str]) -> Mapping[str, Any]:
+        if sight == "snapshots":
+            return {market: each for market in markets if (each := self.fresh(market))}
         now, places = self.past.clock.now(), [self.places[market] for market in markets]
         if sight == "states":
             paid = self._pays_at[places] <= now.timestamp()
@@ -109,75 +134,67 @@ class Board(PastVenues):
                 states[markets[index]] = State(Status.SETTLED, exact(float(self.file.outcome[places[index]])))
             return states
         if sight == "books":  # for marks, a quote is fresh if it came since the last ones
-            rows = zip(markets, self._latest[places, :5].tolist(), strict=True)
+            rows = zip(markets, self._table[:5, self._latest[places]].T.tolist(), strict=True)
             return {market: book_of(Quote(*row[:4]), now) for market, row in rows if row[4] > self.marked_at}
-        if sight == "snapshots":
-            return {market: each for market in markets if (each := self.fresh(market))}
         return {}
 
     def is_fresh(self, market: str) -> bool:
         place, now = self.places[market], self.past.clock.now().timestamp()
-        return bool(now - self._latest[place, 4] < self._assumptions.pass_seconds and now < self._pays_at[place])
+        age = now - self._table.item(4, self._latest.item(place))
+        return bool(age < self._assumptions.pass_seconds and now < self._pays_at.item(place))
 
     def fresh(self, market: str, since: datetime | None = None) -> Snapshot | None:
-        row = self._latest[place := self.places[market]].tolist()
-        if not self.is_fresh(market) or (since and row[4] < since.timestamp()):
+        if not self.is_fresh(market):
             return None
-        book = book_of(Quote(*row[:4]), datetime.fromtimestamp(row[4], UTC))
-        return Snapshot(market_of(*self._listed(place)), book)
+        shown = self._shown_at(self.places[market])
+        if since and shown.at < since.timestamp():
+            return None
+        if shown.snapshot is None:
+            book = book_of(shown.quote, datetime.fromtimestamp(shown.at, UTC))
+            shown.snapshot = Snapshot(market_of(shown.listing, shown.event), book)
+        return shown.snapshot
 
-    def _listed(self, place: int) -> tuple[Listing, EventListing]:
-        file, row = self.file, [None if each != each else each for each in self._latest[place].tolist()]
-        (bid, ask, bid_size, ask_size, _, volume, rate, settles_at), category = row, file.categories[place]
-        name, event, question = file.names[place], file.events[place], file.questions[place]
-        underlying = "crypto" if category.lower() == "crypto" else ""
-        return (
-            Listing(
-                name,
-                event,
-                question,
-                True,
-                bid,
-                ask,
-                bid_size,
-                ask_size,
-                volume or 0.0,
-                rate,
-                settles_at,
-                None,
-                False,
-                None,
-                None,
-            ),
-            EventListing(event, question, category, tag_list(category), underlying, bool(self.exclusive[place])),
-        )
+    def _shown_at(self, place: int) -> _Shown:
+        if place not in self._shown:
+            file, row = self.file, self._table[:, self._latest.item(place)].tolist()
+            bid, ask, bid_size, ask_size, at, volume, rate, settles_at = row
+            bid, ask = bid if bid == bid else None, ask if ask == ask else None  # NaN is an empty side
+            name, event, question = file.names[place], file.events[place], file.questions[place]
+            quote, category = Quote(bid, ask, bid_size, ask_size), file.categories[place]
+            listing = Listing(name, event, question, True, *quote, volume, rate, settles_at, None, False, None, None)
+            underlying = "crypto" if category.lower() == "crypto" else ""
+            about = EventListing(event, question, category, tag_list(category), underlying, self.exclusive.item(place))
+            self._shown[place] = _Shown(at, quote, listing, about)
+        return self._shown[place]
 
     def _block(self, rows: Rows, at: Column) -> Block:
-        file, assumptions, market = self.file, self._assumptions, self.file.market[rows]
+        file, assumptions, before = self.file, self._assumptions, len(self._latest)
+        market, table = file.market[rows].astype(np.intp), np.empty((len(_FIELDS), before + len(rows)))
+        table[:, :before] = self._table[:, self._latest]
+        self._table, self._latest = table, np.arange(before)
+        block = Block(market, at, table[:, before:])
+        for field in _FIELDS:
+            block.column(field)[:] = file.column("closes_at" if field == "settles_at" else field, rows)
 
-        def filled(name: str, assumption: str, value: float | Column) -> Column:
-            column = file.column(name, rows)
-            if (blank := np.isnan(column)).any():
+        def fill(field: str, assumption: str, value: float | Column) -> None:
+            if (blank := np.isnan(column := block.column(field))).any():
                 self.assumed.add(assumption)
-            return np.where(blank, value, column)
+                np.copyto(column, value, where=blank)
 
-        bid, ask = file.column("yes_bid", rows), file.column("yes_ask", rows)
-        if (bare := np.isnan(bid) & np.isnan(ask)).any() and "price" in file.columns:
+        bid, ask = block.column("yes_bid"), block.column("yes_ask")
+        if "price" in file.columns and (bare := np.isnan(bid) & np.isnan(ask)).any():
             self.assumed.add("spread")
-            price, half = file.column("price", rows), assumptions.spread / 2
-            bid = np.where(bare, np.floor(1000 * (price - half) + 1e-6) / 1000, bid)
-            ask = np.where(bare, np.ceil(1000 * (price + half) - 1e-6) / 1000, ask)
-        columns = {
-            "yes_bid": np.where((bid > 0) & (bid < 1), bid, np.nan),
-            "yes_ask": np.where((ask > 0) & (ask < 1), ask, np.nan),
-            "bid_size": filled("bid_size", "depth", assumptions.depth),
-            "ask_size": filled("ask_size", "depth", assumptions.depth),
-            "observed_at": file.column("observed_at", rows),
-            "volume": np.nan_to_num(file.column("volume", rows)),
-            "fee_rate": filled("fee_rate", "fee_rate", self._rates[market]),
-            "settles_at": filled("closes_at", "horizon_days", at + 86400 * assumptions.horizon_days),
-        }
-        return Block(market, at, np.stack([columns[name] for name in _FIELDS]))
+            price, half = file.column("price", rows)[bare], assumptions.spread / 2
+            bid[bare] = np.floor(1000 * (price - half) + 1e-6) / 1000
+            ask[bare] = np.ceil(1000 * (price + half) - 1e-6) / 1000
+        for price in (bid, ask):
+            price[(price <= 0) | (price >= 1)] = np.nan
+        np.fmax(block.column("volume"), 0, out=block.column("volume"))
+        fill("bid_size", "depth", assumptions.depth)
+        fill("ask_size", "depth", assumptions.depth)
+        fill("fee_rate", "fee_rate", self._rates[market])
+        fill("settles_at", "horizon_days", at + 86400 * assumptions.horizon_days)
+        return block
 
     def _paying_times(self) -> Column:
         file, known = self.file, ~np.isnan(self.file.outcome)

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.backtest.board import Board
 from oddsmith.domain.books import Side
+from oddsmith.domain.portfolio import Portfolio
 from oddsmith.engine.funds import Fund
 from oddsmith.ledger.views import FUNDS
 
@@ -13,44 +14,39 @@ from oddsmith.ledger.views import FUNDS
 class Drift:
     def __init__(self, board: Board, funds: Sequence[Fund], share: float) -> None:
         self._board, self._funds, self._share = board, funds, share
-        self._held: dict[tuple[int, int], tuple[float, float]] = {}  # by fund and bid: contracts, and that bid then
-        self._columns: tuple[np.ndarray, ...] | None = None
-        self._allowed = np.zeros(len(funds))
+        self._rows: dict[tuple[int, str], int] = {}  # of each fund's holding in each market
+        self._whose = np.zeros((len(funds) * len(board.places), 3), dtype=np.intp)  # fund, place and side
+        self._held = np.zeros((len(self._whose), 2))  # contracts, and their bid when they were marked
         self.restart()
 
     @property
     def is_holding(self) -> bool:
-        return bool(self._held)
+        return bool(self._rows)
 
     def is_large(self) -> bool:
-        if not self._held:
-            return False
-        if self._columns is None:
-            self._columns = (*np.array(list(self._held)).T, *np.array(list(self._held.values())).T)
-        funds, places, contracts, marked = self._columns
-        moves = np.bincount(funds, contracts * (self._board.bids(places) - marked), len(self._funds))
-        return bool((np.abs(moves) > self._allowed).any())
+        whose, held = self._whose[: len(self._rows)], self._held[: len(self._rows)]
+        moves = held[:, 0] * (self._board.bids(whose[:, 1], whose[:, 2]) - held[:, 1])
+        by_fund = np.bincount(whose[:, 0], moves, len(self._funds)).tolist()
+        return any(abs(move) > allowed for move, allowed in zip(by_fund, self._allowed, strict=True))
 
     def restart(self) -> None:
         """Every position has just been marked."""
-        portfolios = [self._board.past.views.get(FUNDS, fund.id).portfolio for fund in self._funds]
-        self._allowed = self._share * np.array([float(each.equity) for each in portfolios])
-        self._held.clear()
+        portfolios = self._portfolios()
+        self._allowed = [self._share * float(each.equity) for each in portfolios]
+        self._rows.clear()
         self.hold({market for each in portfolios for market in each.positions})
 
     def hold(self, markets: Iterable[str]) -> None:
         """What is held of these markets may have changed, and if so it has just been marked."""
-        board, markets, changed = self._board, list(markets), {}
-        for number, fund in enumerate(self._funds):
-            positions = board.past.views.get(FUNDS, fund.id).portfolio.positions
-            for market in markets:
-                for place, side in enumerate(Side, 2 * board.places[market]):
-                    held = positions.get(market)
-                    if not (held and held.side is side):
-                        self._held.pop((number, place), None)
-                    elif self._held.get((number, place), (0.0,))[0] != (contracts := float(held.contracts)):
-                        changed[number, place] = contracts
-        if changed:
-            bids = board.bids(np.array([place for _, place in changed])).tolist()
-            self._held.update(zip(changed, zip(changed.values(), bids, strict=True), strict=True))
-        self._columns = None
+        portfolios = self._portfolios()
+        for market in markets:
+            for fund, portfolio in enumerate(portfolios):
+                held, row = portfolio.positions.get(market), self._rows.get((fund, market))
+                side, contracts = (int(held.side is Side.NO), float(held.contracts)) if held else (0, 0.0)
+                known = (0, 0.0) if row is None else (self._whose.item(row, 2), self._held.item(row, 0))
+                if (side, contracts) != known:
+                    row, place = self._rows.setdefault((fund, market), len(self._rows)), self._board.places[market]
+                    self._whose[row], self._held[row] = (fund, place, side), (contracts, self._board.bid(place, side))
+
+    def _portfolios(self) -> list[Portfolio]:
+        return [self._board.past.views.get(FUNDS, fund.id).portfolio for fund in self._funds]

@@ -35,8 +35,7 @@ class FileReplay:
     async def replay(self, tell: Callable[[], None]) -> None:
         for block in self._board.blocks():
             self._shown, passes = 0, self._alarms.passes(block)
-            for start, end in pairwise(block.edges):
-                at = float(block.at[start])
+            for (start, end), at in zip(pairwise(block.edges), block.times, strict=True):
                 # Settlements come before the playbooks look, since the curve that they are given learns from them.
                 while (due := self._paying[0][0]) <= at:
                     self._show(block, end if due == at else start)
@@ -71,24 +70,28 @@ class FileReplay:
         board, funds, names = self._board, self._funds, self._board.file.names
         board.list_only(listed)
         catalogs = self._past.catalogs.stored()
-        self._submissions.submit(funds, (names[place] for place in met))
-        self._awaited[met] = [names[place] in self._submissions.waiting for place in met]
+        if met:
+            self._submissions.submit(funds, (names[place] for place in met))
+            self._awaited[met] = [names[place] in self._submissions.waiting for place in met]
+            self._follow(met)
         if listed:
-            await self._steps.code(funds, catalogs, sampling=sampling)
-        touched = {*listed, *live, *met}
-        self._follow(touched)
-        # An event's markets are sized together.
-        events = {int(board.event[place]) for place in touched}
-        markets = sorted(market for event in events for market in self._followed[event])
-        await self._steps.trade(funds, catalogs, {market for market in markets if board.is_fresh(market)})
-        self._follow(touched)
+            await self._steps.code(funds, catalogs, self._beside(listed), sampling=sampling)
+            self._follow(listed)
+        markets = self._beside([*listed, *live, *met])  # an event's markets are sized together
+        await self._steps.trade(funds, catalogs, set(filter(board.is_fresh, markets)))
+        self._follow(listed)  # the legs of baskets
         self._alarms.requiet(markets)
         self._alarms.rearm(markets)
         self._drift.hold(markets)
 
-    def _follow(self, places: set[int]) -> None:
+    def _beside(self, places: list[int]) -> list[str]:
+        """The markets that the engine follows in these ones' events."""
+        events = {self._board.event.item(place) for place in places}
+        return sorted([market for event in events for market in self._followed[event]])
+
+    def _follow(self, places: list[int]) -> None:
         for place in places:
-            market, event = self._board.file.names[place], int(self._board.event[place])
+            market, event = self._board.file.names[place], self._board.event.item(place)
             if market not in self._followed[event] and market in self._past.views.unsorted(MARKETS):
                 self._followed[event].add(market)
                 if (pays_at := self._board.pays_at(market)) < math.inf:

@@ -5,8 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import chain, groupby, islice, zip_longest
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from oddsmith.catalog.store import Catalog
 from oddsmith.decide.rules import ScanRules
@@ -43,6 +46,11 @@ VERDICT = f"""CASE
 END"""
 PASSES = f"{VERDICT} = '{PASSED}'"
 SCORE = "1 / (1 + log10(1 + volume_24h / :attention_volume)) / max((settles_at - :now) / 86400.0, :least_days)"
+_RANKED = f"SELECT {SCORE}, * FROM markets WHERE {PASSES}"
+_QUOTE = ("yes_bid", "yes_ask", "bid_size", "ask_size")
+_BOOK_VERDICT = (
+    f"SELECT CASE {_BOOK_TESTS} ELSE '{PASSED}' END FROM (SELECT {', '.join(f':{name} AS {name}' for name in _QUOTE)})"
+)
 _SETTINGS = ("max_spread", "touch_dollars", "price_bets", "in_play", "attention_volume", "least_days")
 
 
@@ -90,9 +98,9 @@ class Scanner:
 
     def ranked(self) -> list[Ranked]:
         """Every market that passes on its listing, best first."""
-        sql, found = f"SELECT {SCORE}, * FROM markets WHERE {PASSES}", []
+        found = []
         for catalog in self.catalogs:
-            for row in catalog.query(sql, self._values):
+            for row in catalog.query(_RANKED, self._values):
                 listing = Listing._make(row[1:])
                 days = ((listing.settles_at or 0) - self._now) / 86400
                 found.append(Ranked(row[0], window_of(days, self._rules), days, listing))
@@ -139,18 +147,28 @@ class Scanner:
 
     def requoted(self, ranked: Ranked, book: Book) -> Ranked | None:
         """The market at its real book's prices, if that book passes."""
-        if book.touch is None or self.book_verdict(book) != PASSED:
+        listing, quote = ranked.listing, _quote_of(book)
+        if quote == (listing.yes_bid, listing.yes_ask, listing.bid_size, listing.ask_size):
+            return ranked
+        if self.book_verdict(book) != PASSED:
             return None
-        quotes = ranked.listing._replace(yes_bid=float(book.touch.bid), yes_ask=float(book.touch.ask))
-        return ranked._replace(listing=quotes)
+        return ranked._replace(listing=listing._replace(yes_bid=quote[0], yes_ask=quote[1]))
 
     def book_verdict(self, book: Book) -> str:
-        best: dict[str, float | None] = dict.fromkeys(("yes_bid", "yes_ask", "bid_size", "ask_size"))
-        if touch := book.touch:
-            numbers = (touch.bid, touch.ask, book.yes_bids[0].contracts, book.no_bids[0].contracts)
-            best = dict(zip(best, map(float, numbers), strict=True))
-        sql = f"SELECT CASE {_BOOK_TESTS} ELSE '{PASSED}' END FROM (SELECT {', '.join(f':{c} AS {c}' for c in best)})"
-        return str(self.catalogs[0].query(sql, self._values | best)[0][0])
+        values = self._values | dict(zip(_QUOTE, _quote_of(book), strict=True))
+        return str(self.catalogs[0].query(_BOOK_VERDICT, values)[0][0])
+
+
+def _quote_of(book: Book) -> tuple[float | None, ...]:
+    if (touch := book.touch) is None:
+        return (None,) * len(_QUOTE)
+    return float(touch.bid), float(touch.ask), float(book.yes_bids[0].contracts), float(book.no_bids[0].contracts)
+
+
+@lru_cache(maxsize=8)
+def for_code(rules: ScanRules) -> ScanRules:
+    """Price bets and games in play are only kept from models."""
+    return replace(rules, price_bets=True, in_play=True)
 
 
 def sql_values(rules: ScanRules, now: datetime) -> dict[str, Any]:

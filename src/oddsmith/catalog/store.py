@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from types import NoneType
@@ -119,18 +119,17 @@ class MemoryCatalog(Catalog):
     def __init__(self, venue: str) -> None:
         self.venue, self.path, self.sweep = venue, Path(venue), ""
         self._connection = sqlite3.connect(":memory:", isolation_level=None)
-        self._connection.executescript(";".join(_TABLES))
+        self._connection.executescript(f"PRAGMA journal_mode = OFF; {';'.join(_TABLES)}; BEGIN")  # nobody else reads it
         self.close = weakref.finalize(self, self._connection.close)
+        self.events, self.sizes = {}, {}
         _with_log10(self._connection)
 
     def show(self, sweep: str, at: datetime, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
-        self.sweep, self.swept_at = sweep, at
-        for name in ("events", "sizes"):
-            self.__dict__.pop(name, None)
-        for sql in ("BEGIN", "DELETE FROM events", "DELETE FROM markets"):
-            self._connection.execute(sql)
-        _insert(self._connection, events, listings)
-        self._connection.commit()
+        self.sweep, self.swept_at, self.events = sweep, at, {each.event: each for each in events}
+        self.__dict__.pop("sizes", None)
+        self._connection.execute("DELETE FROM events")
+        self._connection.execute("DELETE FROM markets")
+        _insert(self._connection, self.events.values(), listings)
 
 
 class Catalogs:
@@ -209,8 +208,13 @@ def _insert(connection: sqlite3.Connection, events: Iterable[EventListing], list
 def _insert_rows(connection: sqlite3.Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:
     for start in range(0, len(rows), _ROWS_AN_INSERT):
         some = rows[start : start + _ROWS_AN_INSERT]
-        marks = [f"({', '.join('?' * len(some[0]))})"] * len(some)
-        connection.execute(f"INSERT INTO {table} VALUES {', '.join(marks)}", list(chain.from_iterable(some)))
+        connection.execute(_inserting(table, len(some[0]), len(some)), list(chain.from_iterable(some)))
+
+
+@cache
+def _inserting(table: str, columns: int, rows: int) -> str:
+    row = f"({', '.join('?' * columns)})"
+    return f"INSERT INTO {table} VALUES {', '.join([row] * rows)}"
 
 
 def _with_log10(connection: sqlite3.Connection) -> None:

@@ -1,9 +1,10 @@
 """From the forecasts on a market to the one probability that a fund acts on."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
+
+from msgspec import Struct
 
 from oddsmith.decide.rules import Limits
 from oddsmith.decide.situation import Opinion
@@ -15,8 +16,7 @@ from oddsmith.domain.orders import Backing
 _LEAST_WEIGHT = Decimal("1e-12")  # evidence can underflow to zero
 
 
-@dataclass(frozen=True)
-class Belief:
+class Belief(Struct, frozen=True):
     side: Side
     probability: Decimal  # of that side
     backing: Backing
@@ -24,7 +24,7 @@ class Belief:
 
 def is_recent(forecast: Forecast, now: datetime, limits: Limits) -> bool:
     # Either way round: a clock that jumped back must not make a forecast last longer.
-    return abs(now - forecast.at) <= timedelta(minutes=limits.fresh_minutes)
+    return abs((now - forecast.at).total_seconds()) <= 60 * limits.fresh_minutes
 
 
 def moved_against(forecast: Forecast, side: Side | None, touch: Touch | None, limits: Limits) -> bool:
@@ -35,6 +35,8 @@ def moved_against(forecast: Forecast, side: Side | None, touch: Touch | None, li
 
 
 def _weighted_mean(opinions: Sequence[Opinion], values: Sequence[Decimal]) -> Decimal:
+    if len(values) == 1:
+        return values[0]
     weights = list(map(_weight, opinions))
     return total(weight * value for weight, value in zip(weights, values, strict=True)) / total(weights)
 
@@ -56,7 +58,7 @@ def worth(opinions: Sequence[Opinion], side: Side, owners: Container[str], bound
 
 def believe(opinions: Sequence[Opinion], touch: Touch, bound_weight: Decimal) -> Belief | None:
     """belief = mid + trust x (p - mid), averaged by evidence. None when neither side beats its mid."""
-    for side in Side:
+    for side in (Side.YES, Side.NO):
         mid = side.of(touch.mid)
         edges = [each.allowance.trust * (each.forecast.estimate.to_buy(side, bound_weight) - mid) for each in opinions]
         edge = round_down(_weighted_mean(opinions, edges), MICRO)

@@ -1,8 +1,6 @@
 """The dollars that a fund may still spend, under every cap at once."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from copy import copy
 from decimal import Decimal
 
 from oddsmith.decide.situation import Situation
@@ -16,6 +14,10 @@ Draw = Mapping[Cap, Decimal]  # the share of each dollar spent that counts again
 _FUND = "the fund"
 KELLY: Cap = (Reason.JOINT_STAKE, "the Kelly fraction of the fund")
 _QUOTES: Cap = (Reason.HOURLY_LIMIT, "quotes, which may hold only the share limits.quoted of the hour")
+_HOUR: Cap = (Reason.HOURLY_LIMIT, _FUND)
+_EXPOSURE: Cap = (Reason.EXPOSURE_LIMIT, _FUND)
+_CASH: Cap = (Reason.NO_CASH, _FUND)
+_ENDLESS = Decimal("Infinity")
 
 
 class Caps:
@@ -23,47 +25,44 @@ class Caps:
 
     def __init__(self, situation: Situation, equity: Decimal) -> None:
         self._situation, self._equity = situation, equity
-        portfolio, limits = situation.portfolio, situation.limits
-        self._sizes: dict[Cap, Decimal] = {_QUOTES: limits.quoted * limits.hourly * equity}
-        self._sizes_by_reason = {
-            Reason.MARKET_LIMIT: limits.market * equity,
-            Reason.RISK_GROUP_LIMIT: limits.risk_group * equity,
-            Reason.HOURLY_LIMIT: limits.hourly * equity,
-            Reason.ORDER_LIMIT: limits.order_dollars,
-            Reason.EXPOSURE_LIMIT: limits.exposure_dollars,
-            Reason.NO_CASH: portfolio.free_cash,
+        portfolio, limits, free_cash = situation.portfolio, situation.limits, situation.portfolio.free_cash
+        # A cap with no size does not bind.
+        self._sizes: dict[Cap, Decimal | None] = {
+            _HOUR: limits.hourly * equity,
+            _QUOTES: limits.quoted * limits.hourly * equity,
+            _EXPOSURE: limits.exposure_dollars,
+            _CASH: free_cash,
         }
-        self._used: defaultdict[Cap, Decimal] = defaultdict(Decimal)
-        self._used[Reason.HOURLY_LIMIT, _FUND] = portfolio.spent_recently(situation.now)
-        # Whatever is reserved, and the venue has not yet locked, could come out of any shard.
-        unlocked = max(ZERO, total(portfolio.shards.values()) - portfolio.free_cash)
+        for market, prospect in situation.prospects.items():
+            self._sizes[Reason.MARKET_LIMIT, market] = limits.market * equity
+            self._sizes[Reason.RISK_GROUP_LIMIT, situation.groups[market]] = limits.risk_group * equity
+            self._sizes[Reason.ORDER_LIMIT, market] = limits.order_dollars
+            if portfolio.shards:
+                self._sizes[_shard(prospect.market.shard)] = ZERO
+        self._used = {_HOUR: portfolio.spent_recently(situation.now)}
         for shard, cash in portfolio.shards.items():
+            # Whatever is reserved, and the venue has not yet locked, could come out of any shard.
+            unlocked = max(ZERO, total(portfolio.shards.values()) - free_cash)
             self._sizes[_shard(shard)], self._used[_shard(shard)] = cash, unlocked
-        if portfolio.shards:
-            self._sizes_by_reason[Reason.SHARD_CASH] = ZERO
-        families, apart = situation.families, defaultdict[str, Decimal](Decimal)
-        in_view = {families[market].risk_group for market in situation.prospects}
-        for market, position in portfolio.positions.items():
-            if families[market].risk_group in in_view:
-                self._hold(self._holding(market), position.costs)
-            else:  # nothing can be bought there, so only the sums matter
-                for version, cost in position.costs.items():
-                    apart[version] += cost
-        self._hold([(Reason.EXPOSURE_LIMIT, _FUND)], apart)
+        self._back(portfolio.totals.costs)
+        for market, position in situation.near.items():
+            self.take(self._holding(market), position.cost)
         for order in portfolio.orders.values():
             if at_risk := portfolio.at_risk(order):
-                self._hold(self._holding(order.intent.market), split(at_risk, order.intent.backing.shares))
-                self._used[Reason.HOURLY_LIMIT, _FUND] += at_risk
-                self._used[_QUOTES] += at_risk if order.intent.posting else ZERO
+                self._back(split(at_risk, order.intent.backing.shares))
+                self.take(self._holding(order.intent.market) | {_HOUR: ONE}, at_risk)
+                self.take({_QUOTES: ONE}, at_risk if order.intent.posting else ZERO)
 
     def with_budgets(self) -> "Caps":
         """Add the playbook budgets and the ceilings of the forecasts in view."""
         for market, prospect in self._situation.prospects.items():
+            ceilings = []
             for opinion in prospect.opinions:
                 self.set((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook), opinion.allowance.budget * self._equity)
-            ceilings = (opinion.forecast.estimate.ceiling for opinion in prospect.opinions)
-            if (lowest := min((each for each in ceilings if each is not None), default=None)) is not None:
-                self.set((Reason.CEILING, market), lowest * self._equity)
+                if (ceiling := opinion.forecast.estimate.ceiling) is not None:
+                    ceilings.append(ceiling)
+            if ceilings:
+                self.set((Reason.CEILING, market), min(ceilings) * self._equity)
         return self
 
     def set(self, cap: Cap, size: Decimal) -> None:
@@ -72,15 +71,16 @@ class Caps:
 
     def trial(self) -> "Caps":
         """A copy to spend from."""
-        other = copy(self)
-        other._used = self._used.copy()
+        other = Caps.__new__(Caps)
+        other.__dict__ = self.__dict__ | {"_used": self._used.copy()}
         return other
 
     def draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
         """What a purchase in this market, backed by these versions, counts against."""
-        spending = [(Reason.HOURLY_LIMIT, _FUND), *self.cash(market), KELLY]
-        budgets = {(Reason.PLAYBOOK_BUDGET, playbook_of(version)): share for version, share in shares.items()}
-        return dict.fromkeys(self._holding(market) + spending, ONE) | budgets
+        draw = {**self._holding(market), _EXPOSURE: ONE, _HOUR: ONE, **self.cash(market), KELLY: ONE}
+        for version, share in shares.items():
+            draw[Reason.PLAYBOOK_BUDGET, playbook_of(version)] = share
+        return draw
 
     def quote_draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:
         """Quotes that never fill must not leave other orders nothing."""
@@ -89,26 +89,33 @@ class Caps:
     def cash(self, market: str) -> Draw:
         """What any order in this market counts against, even one that will only sell what is held."""
         shard = _shard(self._situation.prospects[market].market.shard)
-        return dict.fromkeys([(Reason.NO_CASH, _FUND), (Reason.ORDER_LIMIT, market), shard], ONE)
+        return {_CASH: ONE, (Reason.ORDER_LIMIT, market): ONE, shard: ONE}
 
     def overdrawn(self, draw: Draw) -> bool:
         """A shard's cash is left out: the venue has already taken open orders from it."""
-        sizes = ((cap, self._size(cap)) for cap in draw if cap[0] is not Reason.SHARD_CASH)
-        return any(size is not None and self._used[cap] > size for cap, size in sizes)
+        sizes = ((cap, self._sizes.get(cap)) for cap in draw if cap[0] is not Reason.SHARD_CASH)
+        return any(size is not None and self._used.get(cap, ZERO) > size for cap, size in sizes)
 
     def left(self, cap: Cap) -> Decimal | None:
-        size = self._size(cap)
-        return None if size is None else max(ZERO, size - self._used[cap])
+        size = self._sizes.get(cap)
+        return None if size is None else max(ZERO, size - self._used.get(cap, ZERO))
 
     def room(self, draw: Draw) -> tuple[Decimal, Cap]:
-        """The most that can be spent, and the cap that says so."""
-        rooms = [(left / share, cap) for cap, share in draw.items() if (left := self.left(cap)) is not None]
-        room, cap = min(rooms, key=lambda pair: pair[0])
-        return round_down(room, MICRO), cap
+        """The most that can be spent, and the first cap that says so."""
+        room, tightest = _ENDLESS, _CASH
+        for cap, share in draw.items():
+            if (size := self._sizes.get(cap)) is not None:
+                left = size - self._used.get(cap, ZERO)
+                if left <= ZERO:
+                    return ZERO, cap
+                if (most := left if share is ONE else left / share) < room:
+                    room, tightest = most, cap
+        return round_down(room, MICRO), tightest
 
     def take(self, draw: Draw, amount: Decimal) -> None:
+        used = self._used
         for cap, share in draw.items():
-            self._used[cap] += amount * share
+            used[cap] = used.get(cap, ZERO) + (amount if share is ONE else amount * share)
 
     def spend(self, market: str, draw: Draw, amount: Decimal) -> Refusal | None:
         """Take the whole amount, or say which cap it does not fit."""
@@ -120,32 +127,27 @@ class Caps:
 
     def nearly_full(self, caps: Iterable[Cap], share: Decimal) -> Cap | None:
         """A cap with less than this share of it left."""
-        sized = ((cap, size) for cap in caps if (size := self._size(cap)))
-        return next((cap for cap, size in sized if size - self._used[cap] < share * size), None)
+        sized = ((cap, size) for cap in caps if (size := self._sizes.get(cap)))
+        return next((cap for cap, size in sized if size - self._used.get(cap, ZERO) < share * size), None)
 
     def refusal(self, market: str, cap: Cap, why: str) -> Refusal:
-        size = self._size(cap) or ZERO
-        detail = f"{dollars(self._used[cap])} of {dollars(size)} is used for {cap[1]}; {why}"
+        size = self._sizes.get(cap) or ZERO
+        detail = f"{dollars(self._used.get(cap, ZERO))} of {dollars(size)} is used for {cap[1]}; {why}"
         if cap[0] is Reason.SHARD_CASH and not size:
             detail = f"{cap[1]} is empty; the venue holds cash apart for each shard, so move some there first"
         return Refusal(market, cap[0], detail)
 
-    def _size(self, cap: Cap) -> Decimal | None:
-        return self._sizes.get(cap, self._sizes_by_reason.get(cap[0]))
+    def _holding(self, market: str) -> dict[Cap, Decimal]:
+        group = self._situation.groups[market]
+        return {
+            (Reason.MARKET_LIMIT, market): ONE,
+            (Reason.CEILING, market): ONE,
+            (Reason.RISK_GROUP_LIMIT, group): ONE,
+        }
 
-    def _holding(self, market: str) -> list[Cap]:
-        family = self._situation.families[market]
-        return [
-            (Reason.MARKET_LIMIT, market),
-            (Reason.CEILING, market),
-            (Reason.RISK_GROUP_LIMIT, family.risk_group),
-            (Reason.EXPOSURE_LIMIT, _FUND),
-        ]
-
-    def _hold(self, caps: list[Cap], costs: Mapping[str, Decimal]) -> None:
+    def _back(self, costs: Mapping[str, Decimal]) -> None:
         for version, cost in costs.items():
-            for cap in (*caps, (Reason.PLAYBOOK_BUDGET, playbook_of(version))):
-                self._used[cap] += cost
+            self.take({_EXPOSURE: ONE, (Reason.PLAYBOOK_BUDGET, playbook_of(version)): ONE}, cost)
 
 
 def _shard(number: int) -> Cap:

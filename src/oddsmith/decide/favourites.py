@@ -6,9 +6,9 @@ A gamma above 1 says that favourites win more often than their price suggests.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from oddsmith.decide.rules import CurveRules
@@ -16,8 +16,7 @@ from oddsmith.decide.rules import CurveRules
 Column = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Quotes:
+class Quotes(Struct, frozen=True):
     """One venue's markets, one row each. A `code` playbook returns a YES probability for each, or NaN to pass."""
 
     market: NDArray[np.str_]

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
+
+from msgspec import Struct
 
 from oddsmith.decide.caps import Cap, Caps, Draw
 from oddsmith.decide.wishes import Wish
@@ -13,17 +14,13 @@ from oddsmith.domain.refusals import Refusal
 Sizes = Mapping[str, int]  # contracts, by market
 
 
-@dataclass(frozen=True)
-class Bet:
+class Bet(Struct, frozen=True):
     """A wish in the queue for money."""
 
+    market: str
     wish: Wish
     draw: Draw
     most: int  # that it could have if nothing else drew on its caps
-
-    @property
-    def market(self) -> str:
-        return self.wish.market
 
 
 class Funding:
@@ -50,6 +47,15 @@ class Funding:
             if 0 < self.sizes.get(bet.market, 0) < wanted.get(bet.market, 0):
                 self._top_up(bet, wanted[bet.market])
         return self
+
+    def covers(self, wanted: Sizes) -> bool:
+        """Pay for each bet whole, and say whether every cap allowed it."""
+        for bet in self.queue:
+            if contracts := wanted[bet.market]:
+                if self.caps.spend(bet.market, bet.draw, bet.wish.budget(contracts)):
+                    return False
+                self.sizes[bet.market] = contracts
+        return True
 
     def rations(self) -> list[tuple[Cap, list[Bet], Decimal]]:
         """How much of each short cap went to the bets that settle in each number of days."""

@@ -39,7 +39,7 @@ class Outcomes:
         self._own = {**neutral, **beliefs}
         self._coherent = dict(self._own)
         self._starts: dict[str, Decimal] = {}
-        for markets in _by(self._tie, sorted(self._own)):
+        for markets in _shared(self._tie, sorted(self._own)):
             if (tie := self._tie(markets[0])) is None:
                 continue
             if tie[1] is None:
@@ -55,12 +55,13 @@ class Outcomes:
 
     def declared(self, markets: Iterable[str]) -> set[str]:
         """Those of the markets at stake that share a risk group only with others that the venue ties them to."""
-        groups = _by(lambda market: self._situation.families[market].risk_group, set(markets))
-        tied = (group for group in groups if len(group) > 1 and len(set(map(self._tie, group))) == 1)
-        return {market for group in tied for market in group if self._tie(market)}
+        groups = _shared(self._situation.groups.__getitem__, list(set(markets)))
+        return {
+            market for group in groups if len(set(map(self._tie, group))) == 1 for market in group if self._tie(market)
+        }
 
     def payoff(self, market: str, side: Side, declared: bool) -> Payoff:
-        group, chance = self._situation.families[market].risk_group, self.chance(market, side)
+        group, chance = self._situation.groups[market], self.chance(market, side)
         if not declared:
             return Payoff(group, 0.0, float(chance))
         start, coherent = self._starts.get(market, ZERO), self._coherent[market]
@@ -101,8 +102,11 @@ def _ladder(rungs: Sequence[str], own: Chances, beliefs: Chances) -> dict[str, D
     return dict(zip(rungs, accumulate(raised, min), strict=True))
 
 
-def _by(key: Callable[[str], Hashable], markets: Iterable[str]) -> list[list[str]]:
+def _shared(key: Callable[[str], Hashable], markets: Sequence[str]) -> list[list[str]]:
+    """The markets that have the same key as another, by key."""
+    if len(markets) < 2:
+        return []
     found = defaultdict(list)
     for market in markets:
         found[key(market)].append(market)
-    return list(found.values())
+    return [some for some in found.values() if len(some) > 1]

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from oddsmith.decide.rules import Limits
-from oddsmith.domain.books import Book, Level, Side, depth, walk
+from oddsmith.domain.books import Book, Level, Side, walk
 from oddsmith.domain.markets import Grid, Market, Terms, days_until
 from oddsmith.domain.money import ONE, ZERO, round_down, round_up
 
@@ -43,11 +43,11 @@ def budget_for(asks: Sequence[Level], contracts: Decimal, terms: Terms) -> Decim
 
 def most_contracts(asks: Sequence[Level], budget: Decimal, terms: Terms) -> Decimal:
     """The most whole contracts on offer whose `budget_for` fits."""
-    fitting = (
-        min(round_down(depth(asks[: reached + 1]), ONE), terms.fees.affordable(budget, level.price))
-        for reached, level in enumerate(asks)
-    )
-    return max(fitting, default=ZERO)
+    most = offered = ZERO
+    for level in asks:
+        offered += level.contracts
+        most = max(most, min(round_down(offered, ONE), terms.fees.affordable(budget, level.price)))
+    return most
 
 
 def years_to_settle(market: Market, now: datetime, limits: Limits) -> Decimal | None:

@@ -11,9 +11,11 @@ at which Kelly would want just that holding, so inventory lowers the bid. A side
 margin instead. A quote pays `most` only if it must: one tick over the best bid is enough.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+
+from msgspec.structs import replace
 
 from oddsmith.decide import prices
 from oddsmith.decide.beliefs import believe

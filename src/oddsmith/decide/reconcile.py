@@ -4,7 +4,6 @@ A holding with no target is left alone, and a refused target does not touch the 
 round works the gap out again.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -27,13 +26,20 @@ _BUYING = (Purpose.EDGE, Purpose.BASKET)
 
 def reconcile(targets: Sequence[Target], situation: Situation) -> tuple[list[Intent], list[Refusal]]:
     """Sales come first."""
-    counts = Counter(target.market for target in targets)
-    hold = min(_HOLD_DOLLARS, _HOLD_SHARE * situation.portfolio.equity)
-    outcomes = [_intent(target, hold, situation) for target in targets if counts[target.market] == 1]
-    outcomes += [Refusal(market, Reason.DUPLICATE_TARGET, f"{n} targets") for market, n in counts.items() if n > 1]
-    intents = [outcome for outcome in outcomes if isinstance(outcome, Intent)]
-    intents.sort(key=lambda intent: intent.action is Action.BUY)
-    return intents, [outcome for outcome in outcomes if isinstance(outcome, Refusal)]
+    hold, by_market = min(_HOLD_DOLLARS, _HOLD_SHARE * situation.portfolio.equity), dict[str, list[Target]]()
+    for target in targets:
+        by_market.setdefault(target.market, []).append(target)
+    sales, purchases, refusals = [], [], []
+    for market, some in by_market.items():
+        if len(some) > 1:
+            refusals.append(Refusal(market, Reason.DUPLICATE_TARGET, f"{len(some)} targets"))
+        elif isinstance(outcome := _intent(some[0], hold, situation), Refusal):
+            refusals.append(outcome)
+        elif outcome.action is Action.BUY:
+            purchases.append(outcome)
+        else:
+            sales.append(outcome)
+    return sales + purchases, refusals
 
 
 def _intent(target: Target, hold: Decimal, situation: Situation) -> Intent | Refusal:

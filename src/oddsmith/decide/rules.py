@@ -12,7 +12,7 @@ Count = Annotated[int, Meta(ge=0, le=1_000_000)]
 MOST_DOLLARS = 10**9
 
 
-class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, cache_hash=True):
     """A table of settings: unknown keys are errors, and each number has a range."""
 
     def _between(self, low: Decimal | float, high: Decimal | float, *names: str) -> None:

@@ -1,7 +1,6 @@
 """Everything that one round of decisions looks at."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -18,8 +17,7 @@ from oddsmith.domain.positions import Position
 _MINUTE = timedelta(minutes=1)
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     """A playbook's standing as one fund applies it."""
 
     trust: Decimal
@@ -31,14 +29,12 @@ class Allowance:
     take_gain: Decimal | None = None
 
 
-@dataclass(frozen=True)
-class Opinion:
+class Opinion(Struct, frozen=True):
     forecast: Forecast
     allowance: Allowance
 
 
-@dataclass(frozen=True)
-class Prospect:
+class Prospect(Struct, frozen=True):
     """One market as one fund sees it now."""
 
     market: Market
@@ -49,28 +45,31 @@ class Prospect:
     recent: tuple[RecentOrder, ...] = ()
 
 
-class Family(Struct, frozen=True, gc=False):
-    event: str
-    risk_group: str
-
-
-@dataclass(frozen=True)
-class Situation:
+class Situation(Struct, frozen=True):
     portfolio: Portfolio
     prospects: Mapping[str, Prospect]
-    families: Mapping[str, Family]  # of every prospect, position and open order
+    groups: Mapping[str, str]  # the risk group of each prospect, open order, and position that shares a prospect's
     limits: Limits
     bound_weight: Decimal
     now: datetime
     manages_positions: bool = False  # those opened by hand
     shards: tuple[int, ...] | None = None  # None is all
     rest_minutes: float = 0.0
+    distant: Mapping[str, str] = {}  # the risk groups of the other positions, which only sizing needs
+
+    @property
+    def near(self) -> dict[str, Position]:
+        """The positions in `groups`. Of the others, only the sums matter to a cap."""
+        positions = self.portfolio.positions
+        return {market: positions[market] for market in self.groups if market in positions}
 
     def sellable(self, position: Position) -> Decimal:
         return position.contracts if self.manages_positions else position.contracts - position.by_hand
 
     def rests_until(self, market: Market) -> datetime | None:
         """When a buy there would expire, or None if it must be immediate."""
+        if not self.rest_minutes:
+            return None
         until = self.now + timedelta(minutes=self.rest_minutes)
         until = min(until, market.closes_at - _MINUTE) if market.closes_at else until
         return until.replace(microsecond=0) if until - self.now >= _MINUTE else None

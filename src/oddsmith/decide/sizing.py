@@ -7,9 +7,10 @@ together (`joint`), and the result is rounded down and paid for out of the caps 
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from oddsmith.decide.beliefs import Belief
 from oddsmith.decide.caps import KELLY, Caps
@@ -51,7 +52,7 @@ class _Sizing:
         self._stakes = stakes_in(situation, near, self._forecast)
         self._risked_apart, self._paid_apart = stakes_apart(situation, near)
         self._outcomes = Outcomes(situation, self._chances, neutral_chances(self._stakes, situation))
-        self._at_risk = defaultdict[str, Decimal](Decimal)
+        self._at_risk: defaultdict[str, Decimal] = defaultdict(Decimal)
         for stake in self._stakes:
             self._at_risk[stake.group] += stake.at_risk
         self._caps.set(KELLY, self._bankroll)
@@ -62,8 +63,10 @@ class _Sizing:
         wishes = [each for each in tried if isinstance(each, Wish)]
         declared = self._outcomes.declared([each.market for each in wishes] + [each.market for each in self._stakes])
         bets = [self._bet(wish, wish.market in declared) for wish in wishes]
-        queue = sorted((each for each in bets if isinstance(each, Bet)), key=_fastest_first)
-        return [*self._sized(queue, declared), *(each for each in (*tried, *bets) if isinstance(each, Refusal))]
+        queue = [each for each in bets if isinstance(each, Bet)]
+        if len(queue) > 1:
+            queue.sort(key=_fastest_first)
+        return self._sized(queue, declared) + [each for each in (*tried, *bets) if isinstance(each, Refusal)]
 
     def _wish(self, market: str, own: Belief | Refusal) -> Wish | Refusal:
         belief = own if isinstance(own, Refusal) else replace(own, probability=self._outcomes.chance(market, own.side))
@@ -85,7 +88,7 @@ class _Sizing:
         if self._group(market) in self._at_risk and (full := caps.nearly_full(draw, _NEAR_ENOUGH)):
             return caps.refusal(market, full, f"its last {_NEAR_ENOUGH:.0%} does not add to a bet already made")
         most = wish.contracts_for(room)
-        return Bet(wish, draw, most if declared else min(most, wish.alone))
+        return Bet(market, wish, draw, most if declared else min(most, wish.alone))
 
     def _sized(self, queue: Sequence[Bet], declared: set[str]) -> list[Target | Refusal]:
         alone = (
@@ -99,8 +102,8 @@ class _Sizing:
         from oddsmith.decide.growth import UnsolvedError  # scipy takes half a second to import
         from oddsmith.decide.joint import Joint
 
-        situation = self._situation
-        stakes = stakes_in(situation, {each.risk_group for each in situation.families.values()}, self._forecast)
+        situation = replace(self._situation, groups={**self._situation.distant, **self._situation.groups})
+        stakes = stakes_in(situation, None, self._forecast)
         payoff = Outcomes(situation, self._chances, neutral_chances(stakes, situation)).payoff
         payoffs = [payoff(bet.market, bet.wish.belief.side, bet.market in declared) for bet in queue]
         held = [(payoff(each.market, each.side, each.market in declared), float(each.contracts)) for each in stakes]
@@ -117,8 +120,12 @@ class _Sizing:
         Wealth lies between `least` and `most` however the markets come out. So a bet's last contract adds growth if
         p (1 - cost) / most > (1 - p) cost / least.
         """
-        least = (self._caps.left(KELLY) or ZERO) - total(bet.wish.budget(bet.most) for bet in queue)
-        paid = self._paid_apart + total(each.contracts for each in self._stakes) + sum(bet.most for bet in queue)
+        least, paid = (
+            self._caps.left(KELLY) or ZERO,
+            self._paid_apart + total([each.contracts for each in self._stakes]),
+        )
+        for bet in queue:
+            least, paid = least - bet.wish.budget(bet.most), paid + bet.most
         for bet in queue:
             if bet.most < bet.wish.fewest:
                 return None
@@ -126,8 +133,8 @@ class _Sizing:
             cost = price + bet.wish.terms.fees.per_contract(price)
             if least <= 0 or chance * (ONE - cost) * least <= (ONE - chance) * cost * (least + paid):
                 return None
-        funding = Funding(queue, self._caps).fund(self._worthwhile(queue, {bet.market: bet.most for bet in queue}))
-        return None if funding.short else funding
+        funding = Funding(queue, self._caps)
+        return funding if funding.covers(self._worthwhile(queue, {bet.market: bet.most for bet in queue})) else None
 
     def _funded(self, queue: Sequence[Bet], joint: "Joint") -> Funding:
         """Of a short cap, the fastest return decides each settlement day's ration, and the optimiser spends it."""
@@ -175,7 +182,7 @@ class _Sizing:
         return Refusal(market, Reason.AT_TARGET if wish.held else Reason.JOINT_STAKE, detail)
 
     def _group(self, market: str) -> str:
-        return self._situation.families[market].risk_group
+        return self._situation.groups[market]
 
     def _is_ours(self, market: str) -> bool:
         held = self._situation.portfolio.positions.get(market)

@@ -19,6 +19,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import lru_cache
+from operator import add, sub
 from statistics import fmean
 
 from msgspec import Struct
@@ -68,16 +69,18 @@ class EventRecord(Struct, frozen=True):
 
     @property
     def mean_gain(self) -> float:
-        return fmean(self.gains or [0.0])
+        return math.fsum(gains) / len(gains) if (gains := self.gains) else 0.0
 
     @property
     def settled(self) -> bool:
         return bool(self.scores) and all(score.settled for score in self.scores.values())
 
-    def log_wealth(self) -> list[float]:
+    def log_wealth(self) -> list[float] | None:
+        """None while nothing has been gained or lost."""
         if not any(gains := self.gains):
-            return [0.0] * len(FRACTIONS)
-        return [sum([math.log1p(t * gain) for gain in gains]) / len(gains) for t in FRACTIONS]
+            return None
+        terms = ([math.log1p(t * gain) for t in FRACTIONS] for gain in gains)
+        return [whole / len(gains) for whole in map(sum, zip(*terms, strict=True))]
 
 
 class Settlement(Struct, frozen=True, gc=False):
@@ -200,15 +203,21 @@ def tally_of(events: Iterable[Sequence[Settlement]]) -> Tally:
     )
 
 
-@lru_cache(maxsize=256)
 def standing_of(tally: Tally, rules: StandingRules, inherited: float = 1.0) -> Standing:
-    logs = [value / tally.herding for value in tally.log_wealth]
+    return _standing(tally.log_wealth, tally.herding, tally.settled_events, rules, inherited)
+
+
+@lru_cache(maxsize=256)  # a new forecast changes none of these
+def _standing(
+    log_wealth: tuple[float, ...], herding: float, settled_events: int, rules: StandingRules, inherited: float
+) -> Standing:
+    logs = [value / herding for value in log_wealth]
     top = max(logs)
     weights = [math.exp(value - top) for value in logs]
     evidence = math.exp(min(top, _MOST_LOG_EVIDENCE)) * fmean(weights) * inherited
     trust = evidence / (1 + evidence) * fmean(FRACTIONS, weights)
     status = Rank.TRIAL
-    if tally.settled_events >= rules.min_settled_events:
+    if settled_events >= rules.min_settled_events:
         if evidence >= rules.promote_evidence:
             status = Rank.PROMOTED
         elif trust < rules.freeze_trust:
@@ -229,10 +238,14 @@ def _restate(tally: Tally, old: EventRecord, scores: dict[str, Score], day: date
 
 
 def _swap(tally: Tally, old: EventRecord, new: EventRecord) -> Tally:
-    terms = zip(tally.log_wealth, old.log_wealth(), new.log_wealth(), strict=True)
+    running: Iterable[float] = tally.log_wealth
+    if before := old.log_wealth():
+        running = map(sub, running, before)
+    if after := new.log_wealth():
+        running = map(add, running, after)
     return replace(
         tally,
-        log_wealth=tuple(running - before + after for running, before, after in terms),
+        log_wealth=tuple(running),
         events=tally.events + bool(new.scores) - bool(old.scores),
         settled_events=tally.settled_events + new.settled - old.settled,
     )

@@ -23,7 +23,7 @@ from oddsmith.domain.money import ONE, ZERO, dollars, plain
 from oddsmith.domain.refusals import Reason, Refusal
 
 
-@dataclass(frozen=True)
+@dataclass
 class Wish:
     """A bet with an edge, before it meets the rest of the portfolio."""
 
@@ -35,13 +35,15 @@ class Wish:
     held: Decimal  # at cost
     bankroll: Decimal  # the Kelly fraction of equity
 
-    @cached_property
-    def fewest(self) -> int:
+    def __post_init__(self) -> None:
+        self._budgets, deposit = {0: ZERO}, self.terms.fees.least_deposit
         fewest = int(prices.fewest_contracts(self.asks[0].price, self.terms))
-        return max(fewest, self.contracts_for(self.terms.fees.least_deposit))
+        self.fewest = max(fewest, self.contracts_for(deposit)) if deposit else fewest
 
     def budget(self, contracts: int) -> Decimal:
-        return prices.budget_for(self.asks, Decimal(contracts), self.terms) if contracts else ZERO
+        if contracts not in self._budgets:
+            self._budgets[contracts] = prices.budget_for(self.asks, Decimal(contracts), self.terms)
+        return self._budgets[contracts]
 
     def contracts_for(self, budget: Decimal) -> int:
         return int(prices.most_contracts(self.asks, budget, self.terms))
@@ -135,6 +137,8 @@ def belief_to_buy(prospect: Prospect, situation: Situation, caps: Caps) -> Belie
         detail = f"the mid of {belief.side.upper()} has fallen to {plain(belief.side.of(touch.mid))} since the forecast"
         return Refusal(market, Reason.STALE_FORECAST, detail)
     aside = [opinion for opinion in backers if overtaken(opinion) or broke(opinion)]
+    if not aside:
+        return belief
     if len(aside) == len(backers):
         aside = list(filter(overtaken, backers))
     rest = believe([opinion for opinion in verified if opinion not in aside], touch, situation.bound_weight)
@@ -157,8 +161,9 @@ def _unwise(market: str, belief: Belief, terms: Terms, touch: Touch, situation: 
         return Refusal(market, Reason.UNDER_WATER, detail)
     bid, ask = sorted((side.of(touch.bid), side.of(touch.ask)))
     owners = set(map(playbook_of, backing.shares)) | (held.playbooks if held else set())
-    value = worth(situation.prospects[market].opinions, side, owners, situation.bound_weight)
-    if value is not None and not backing.to_settlement and bid - terms.fees.per_contract(bid) > value:
+    opinions = situation.prospects[market].opinions
+    value = None if backing.to_settlement else worth(opinions, side, owners, situation.bound_weight)
+    if value is not None and bid - terms.fees.per_contract(bid) > value:
         detail = f"the fresh forecasts together put {side.upper()} at {value:.4f}, so it would be sold again at once"
         return Refusal(market, Reason.NO_EDGE, detail)
     exits = held.exiting_at(backing.stop, backing.take_profit) if held else backing
@@ -179,17 +184,17 @@ def _asks_with_edge(
     asks = prices.reachable_asks(prospect.available, side, terms, situation.limits)
     if not asks:
         return Refusal(market, Reason.NO_DEPTH, f"this fund has already taken every {side.upper()} on offer")
-
-    def cost(level: Level) -> Decimal:
-        return level.price + terms.fees.per_contract(level.price)
-
-    def annual_return(level: Level) -> Decimal:
-        return (belief.probability / cost(level) - 1) / years
-
-    numbers = f"a belief of {belief.probability:.4f} in {side.upper()} against a cost of {cost(asks[0]):.4f} with fees"
-    if belief.probability <= cost(asks[0]):
+    edged, chance = [], belief.probability
+    for level in asks:  # each costs more than the one before
+        cost = level.price + terms.fees.per_contract(level.price)
+        annual_return = (chance / cost - 1) / years
+        if chance <= cost or annual_return < hurdle:
+            break
+        edged.append(level)
+    if edged:
+        return edged
+    numbers = f"a belief of {chance:.4f} in {side.upper()} against a cost of {cost:.4f} with fees"
+    if chance <= cost:
         return Refusal(market, Reason.NO_EDGE, numbers)
-    if annual_return(asks[0]) < hurdle:
-        detail = f"{numbers} returns {annual_return(asks[0]):.0%} a year; the hurdle is {hurdle:.0%}"
-        return Refusal(market, Reason.SLOW_RETURN, detail)
-    return [level for level in asks if belief.probability > cost(level) and annual_return(level) >= hurdle]
+    detail = f"{numbers} returns {annual_return:.0%} a year; the hurdle is {hurdle:.0%}"
+    return Refusal(market, Reason.SLOW_RETURN, detail)

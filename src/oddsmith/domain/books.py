@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
+from functools import cached_property
 from typing import Self
 
 from msgspec import Struct
@@ -59,7 +60,7 @@ class Touch(Struct, frozen=True):
         return self.ask - self.bid
 
 
-class Book(Struct, frozen=True):
+class Book(Struct, frozen=True, dict=True):
     yes_bids: tuple[Level, ...]
     no_bids: tuple[Level, ...]
     seen_at: datetime
@@ -75,9 +76,9 @@ class Book(Struct, frozen=True):
 
     def asks(self, side: Side) -> tuple[Level, ...]:
         """What buying `side` costs, best first."""
-        return tuple(Level(ONE - level.price, level.contracts) for level in self.bids(side.other))
+        return tuple([Level(ONE - level.price, level.contracts) for level in self.bids(side.other)])
 
-    @property
+    @cached_property
     def touch(self) -> Touch | None:
         if not (self.yes_bids and self.no_bids):
             return None
@@ -103,13 +104,9 @@ class Book(Struct, frozen=True):
 
     def without(self, taken: Mapping[Side, Iterable[Level]]) -> "Book":
         """This book less bids that were already taken."""
-
-        def left(side: Side) -> tuple[Level, ...]:
-            gone = {level.price: level.contracts for level in taken.get(side, ())}
-            rest = (Level(bid.price, bid.contracts - gone.get(bid.price, ZERO)) for bid in self.bids(side))
-            return tuple(level for level in rest if level.contracts > 0)
-
-        return Book(left(Side.YES), left(Side.NO), self.seen_at) if taken else self
+        if not taken:
+            return self
+        return Book(_less(self.yes_bids, taken.get(Side.YES)), _less(self.no_bids, taken.get(Side.NO)), self.seen_at)
 
 
 def walk(levels: Iterable[Level], contracts: Decimal) -> list[Level]:
@@ -124,11 +121,11 @@ def walk(levels: Iterable[Level], contracts: Decimal) -> list[Level]:
 
 
 def depth(levels: Iterable[Level]) -> Decimal:
-    return total(level.contracts for level in levels)
+    return total([level.contracts for level in levels])
 
 
 def notional(levels: Iterable[Level]) -> Decimal:
-    return total(level.price * level.contracts for level in levels)
+    return total([level.price * level.contracts for level in levels])
 
 
 def merged(levels: Iterable[Level]) -> tuple[Level, ...]:
@@ -145,6 +142,13 @@ _MOST_CONTRACTS = Decimal(10) ** 12
 def _is_possible(price: Decimal, contracts: Decimal) -> bool:
     finite = price.is_finite() and contracts.is_finite()
     return finite and MICRO <= price <= ONE - MICRO and 0 <= contracts < _MOST_CONTRACTS
+
+
+def _less(bids: tuple[Level, ...], taken: Iterable[Level] | None) -> tuple[Level, ...]:
+    if taken is None:
+        return bids
+    gone = {level.price: level.contracts for level in taken}
+    return tuple([Level(bid.price, left) for bid in bids if (left := bid.contracts - gone.get(bid.price, ZERO)) > 0])
 
 
 def _best_first(levels: Iterable[Level]) -> tuple[Level, ...]:

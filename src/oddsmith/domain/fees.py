@@ -10,6 +10,8 @@ from msgspec import Struct
 from oddsmith.domain.books import Level, notional
 from oddsmith.domain.money import MICRO, ONE, ZERO, require_between, round_down, round_to_even, round_up, total
 
+_ROUNDINGS = {"up": round_up, "down": round_down, "nearest": round_to_even}
+
 
 class Action(StrEnum):
     BUY = "buy"
@@ -36,12 +38,13 @@ class Fees(Struct, frozen=True):
 
     def per_contract(self, price: Decimal, *, maker: bool = False) -> Decimal:
         """The unrounded fee. It is the same for YES and NO."""
-        return (self.maker_rate if maker else self.taker_rate) * (price * (ONE - price)) ** self.exponent
+        rate, variance = self.maker_rate if maker else self.taker_rate, price * (ONE - price)
+        return rate * (variance if self.exponent == ONE else variance**self.exponent)
 
     def charged(self, action: Action, fills: Iterable[Level], *, maker: bool = False) -> list[Decimal]:
         """The fee on each fill of one order."""
-        rounded = {"up": round_up, "down": round_down, "nearest": round_to_even}[self.rounding]
-        fees, overpaid, exact = list[Decimal](), ZERO, ZERO
+        fees: list[Decimal] = []
+        rounded, overpaid, exact = _ROUNDINGS[self.rounding], ZERO, ZERO
         for fill in fills:
             owed = fill.contracts * self.per_contract(fill.price, maker=maker)
             fee, exact = rounded(owed, self.precision), exact + owed
@@ -76,4 +79,6 @@ class Fees(Struct, frozen=True):
 
     @property
     def rounding_allowance(self) -> Decimal:
-        return {"up": 10 * max(self.cash_unit, self.precision), "down": ZERO, "nearest": self.precision}[self.rounding]
+        if self.rounding == "up":
+            return 10 * max(self.cash_unit, self.precision)
+        return ZERO if self.rounding == "down" else self.precision

@@ -3,11 +3,14 @@
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 
 from msgspec import Struct
 
 from oddsmith.domain.fees import Fees
 from oddsmith.domain.money import MICRO, ONE, ZERO, require_between, round_down, round_up
+
+_PRICES = 4096  # remembered: the venues have a few grids between them, and each has few prices
 
 
 class Status(StrEnum):
@@ -41,11 +44,12 @@ class Band(Struct, frozen=True, array_like=True):
         require_between("the tick", self.step, MICRO, Decimal("0.5"))
 
 
-class Grid(Struct, frozen=True):
+class Grid(Struct, frozen=True, cache_hash=True):
     """The legal YES prices: bands, each with its own step, and never 0 or 1."""
 
     bands: tuple[Band, ...]
 
+    @lru_cache(maxsize=_PRICES)  # noqa: B019
     def at_or_below(self, price: Decimal) -> Decimal | None:
         price = min(price, ONE - MICRO)
         legal = [b.start + round_down(min(price, b.end) - b.start, b.step) for b in self.bands if b.start <= price]
@@ -56,12 +60,14 @@ class Grid(Struct, frozen=True):
         legal = [(b.start + round_up(max(price, b.start) - b.start, b.step), b.end) for b in self.bands]
         return min((found for found, end in legal if found <= end and found < 1), default=None)
 
+    @lru_cache(maxsize=_PRICES)  # noqa: B019
     def moved(self, price: Decimal, ticks: int) -> Decimal:
         """The price that many ticks up (or down, if negative), stopping at the edge of the grid."""
         for _ in range(abs(ticks)):
             price = (self.at_or_above(price + MICRO) if ticks > 0 else self.at_or_below(price - MICRO)) or price
         return price
 
+    @lru_cache(maxsize=64)  # noqa: B019
     def mirrored(self) -> "Grid":
         """The same grid in NO prices."""
         return Grid(tuple(Band(ONE - band.end, ONE - band.start, band.step) for band in self.bands))

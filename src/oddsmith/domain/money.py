@@ -31,6 +31,8 @@ def added(base: dict[str, Decimal], more: dict[str, Decimal]) -> dict[str, Decim
 
 def split(amount: Decimal, weights: dict[str, Decimal]) -> dict[str, Decimal]:
     """Share out `amount` by weight so that the parts add up exactly; the heaviest takes the remainder."""
+    if len(weights) == 1:
+        return dict.fromkeys(weights, amount)
     whole = total(weights.values())
     parts = {key: round_down(amount * weight / whole, MICRO) if whole else ZERO for key, weight in weights.items()}
     parts[max(weights, key=weights.__getitem__)] += amount - total(parts.values())

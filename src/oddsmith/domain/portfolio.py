@@ -12,7 +12,7 @@ from oddsmith.domain.books import Side
 from oddsmith.domain.fees import Action
 from oddsmith.domain.money import MICRO, ONE, ZERO, added, round_down, split, total
 from oddsmith.domain.orders import Accepted, Backing, Ended, Event, Fill, Intent, Signed, Unknown
-from oddsmith.domain.positions import Mark, Position
+from oddsmith.domain.positions import Mark, Position, Totals
 
 SPENDING_WINDOW = timedelta(hours=1)
 HAND = Backing({"(by hand)": ONE})
@@ -62,6 +62,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     peak: Decimal
     capital: Decimal | None = None  # put in less taken out; None until an account is first valued
     positions: dict[str, Position] = {}
+    totals: Totals  # of the positions: change both with `holding`
     orders: dict[str, OpenOrder] = {}
     baskets: dict[str, Basket] = {}
     halted: str = ""  # why buying is stopped
@@ -81,15 +82,15 @@ class Portfolio(Struct, frozen=True, kw_only=True):
     @property
     def equity(self) -> Decimal:
         """Positions count at the lower of what the bids would pay and the venue's own mark."""
-        value = total([position.value for position in self.positions.values()])
+        value = self.totals.value
         return self.cash + (value if self.venue_value is None else min(value, self.venue_value))
 
     @property
     def free_cash(self) -> Decimal:
-        return self.cash - total(order.reserved for order in self.orders.values())
+        return self.cash - total([order.reserved for order in self.orders.values()])
 
     def spent_recently(self, now: datetime) -> Decimal:
-        return total(amount for at, amount in self.spending if now - at < SPENDING_WINDOW)
+        return total([amount for _, amount in self._spending_at(now)])
 
     def quotes(self, market: str) -> dict[str, OpenOrder]:
         return {key: each for key, each in self.orders.items() if each.intent.posting and each.intent.market == market}
@@ -106,25 +107,36 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             return order.reserved
         return round_down(order.reserved * max(ZERO, left - netting) / left, MICRO)
 
+    def holding(self, changes: Mapping[str, Position | None]) -> "Portfolio":
+        """With these positions in place of any in their markets. None is no position."""
+        positions, totals = dict(self.positions), self.totals
+        for market, position in changes.items():
+            totals = totals.swapped(positions.get(market), position)
+            if position:
+                positions[market] = position
+            else:
+                del positions[market]
+        return replace(self, positions=positions, totals=totals if positions else Totals())
+
     def intend(self, order: str, intent: Intent, at: datetime) -> "Portfolio":
         return self._with_order(order, OpenOrder(intent, intent.reserve, at))
 
     def after(self, event: Event, at: datetime) -> "Portfolio":
         order = self.orders[event.order]
         match event:
-            case Signed():
-                return self._with_order(event.order, replace(order, venue_id=event.venue_id, signed=event))
+            case Fill():
+                return self._filled(order, event, at)
+            case Ended():
+                return replace(self, orders={key: kept for key, kept in self.orders.items() if key != event.order})
             case Accepted():
                 order = replace(order, venue_id=event.venue_id or order.venue_id, resting=event.resting)
                 return self._with_order(
                     event.order, replace(order, unknown="", rested=True) if event.resting else order
                 )
+            case Signed():
+                return self._with_order(event.order, replace(order, venue_id=event.venue_id, signed=event))
             case Unknown():
                 return self._with_order(event.order, replace(order, unknown=event.detail, resting=False))
-            case Ended():
-                return replace(self, orders={key: kept for key, kept in self.orders.items() if key != event.order})
-            case Fill():
-                return self._filled(order, event, at)
 
     def traded(
         self, market: str, side: Side, contracts: Decimal, price: Decimal, fee: Decimal, backing: Backing, at: datetime
@@ -134,7 +146,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         if held and held.side is not side:
             sold = min(contracts, held.contracts)
             if backing is HAND:
-                portfolio = self._with_position(market, replace(held, by_hand=max(ZERO, held.by_hand - sold)))
+                portfolio = self.holding({market: replace(held, by_hand=max(ZERO, held.by_hand - sold))})
             portfolio = portfolio.release(market, sold, sold * (ONE - price) - fee)
             contracts, fee, held = contracts - sold, ZERO, None
         if not contracts:
@@ -153,7 +165,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             to_settlement=backing.to_settlement,
             by_hand=contracts if backing is HAND else ZERO,
         )
-        portfolio = portfolio._with_position(market, held.joined(bought) if held else bought)
+        portfolio = portfolio.holding({market: held.joined(bought) if held else bought})
         return replace(portfolio, cash=portfolio.cash - cost, venue_value=None)
 
     def release(self, market: str, contracts: Decimal, proceeds: Decimal) -> "Portfolio":
@@ -164,14 +176,12 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         kept = held.cut_to(held.contracts - contracts)
         gains = {key: got - held.costs[key] + kept.costs[key] for key, got in split(proceeds, held.costs).items()}
         profit = held.profit + total(gains.values())
-        positions, runs = dict(self.positions), dict(self.losing_runs)
-        if kept.contracts:
-            positions[market] = replace(kept, profit=profit)
-        else:
-            del positions[market]
-            runs |= {name: runs.get(name, 0) + 1 if profit < 0 else 0 for name in sorted(held.playbooks)}
-        changed = replace(self, cash=self.cash + proceeds, positions=positions, venue_value=None)
-        return replace(changed, profits=added(self.profits, gains), losing_runs=runs)
+        runs = dict(self.losing_runs)
+        for name in () if kept.contracts else sorted(held.playbooks):
+            runs[name] = runs.get(name, 0) + 1 if profit < 0 else 0
+        changed = self.holding({market: replace(kept, profit=profit) if kept.contracts else None})
+        profits = added(self.profits, gains)
+        return replace(changed, cash=self.cash + proceeds, venue_value=None, profits=profits, losing_runs=runs)
 
     def transferred(self, amount: Decimal) -> "Portfolio":
         """A deposit is no profit and a withdrawal no drawdown: the peak and the day's figures scale with equity."""
@@ -202,14 +212,14 @@ class Portfolio(Struct, frozen=True, kw_only=True):
 
     def marked(self, marks: Mapping[str, Mark | None], at: datetime) -> "Portfolio":
         """Take new marks (None confirms the old one), then update the peak and the day's low."""
-        positions = dict(self.positions)
+        positions, value = dict(self.positions), self.totals.value
         for market, new in marks.items():
             held = positions[market]
             mark = new or held.mark
             positions[market] = replace(held, mark=mark, marked_at=held.marked_at if mark.stale else at)
-        # What a clock that ran fast dated ahead happened by now at the latest, and must not bind until that date.
-        spending = tuple((min(when, at), amount) for when, amount in self.spending)
-        marked = replace(self, positions=positions, spending=spending, day=self.day and min(self.day, at.date()))
+            if new:
+                value += positions[market].value - held.value
+        marked = replace(self, positions=positions, totals=replace(self.totals, value=value))._no_later_than(at)
         marked = replace(marked, marked_equity=(equity := marked.equity))
         if self.capital is None and self.shards:
             return replace(marked, capital=equity, peak=equity, day_start=equity, day_low=equity)
@@ -224,19 +234,18 @@ class Portfolio(Struct, frozen=True, kw_only=True):
 
     def overlaid(self, shadow: "Portfolio") -> "Portfolio":
         """The account as it would be had its shadow's trades been real."""
-        positions, cash = dict(self.positions), self.cash + shadow.cash
+        changes, cash = dict[str, Position | None](), self.cash + shadow.cash
         for market, extra in shadow.positions.items():
-            held = positions.pop(market, None)
+            held = self.positions.get(market)
             if held is None or held.side is extra.side:
-                positions[market] = held.joined(extra) if held else extra
+                changes[market] = held.joined(extra) if held else extra
                 continue
             smaller, larger = sorted((held, extra), key=lambda position: position.contracts)
-            cash += smaller.contracts
-            if larger.contracts > smaller.contracts:
-                positions[market] = larger.cut_to(larger.contracts - smaller.contracts)
+            cash, left = cash + smaller.contracts, larger.contracts - smaller.contracts
+            changes[market] = larger.cut_to(left) if left else None
         value = None if shadow.positions else self.venue_value
         orders, spending = self.orders | shadow.orders, self.spending + shadow.spending
-        return replace(self, cash=cash, positions=positions, orders=orders, spending=spending, venue_value=value)
+        return replace(self.holding(changes), cash=cash, orders=orders, spending=spending, venue_value=value)
 
     def _filled(self, order: OpenOrder, fill: Fill, at: datetime) -> "Portfolio":
         intent, buying = order.intent, order.intent.action is Action.BUY
@@ -255,11 +264,19 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         # A sale's fee counts as spending; its proceeds give nothing back to the hour.
         sold = min(fill.contracts, self.netting(intent.market, intent.side)) if buying else fill.contracts
         spent = (fill.contracts - sold) * fill.price + fill.fee
-        spending = (*(each for each in self.spending if at - each[0] < SPENDING_WINDOW), (at, spent))
+        spending = (*self._spending_at(at), (at, spent))
         return replace(portfolio, baskets=baskets, fills=self.fills + 1, fees=self.fees + fill.fee, spending=spending)
 
     def _with_order(self, key: str, order: OpenOrder) -> "Portfolio":
         return replace(self, orders=self.orders | {key: order})
 
-    def _with_position(self, market: str, position: Position) -> "Portfolio":
-        return replace(self, positions=self.positions | {market: position})
+    def _spending_at(self, now: datetime) -> list[tuple[datetime, Decimal]]:
+        since = now - SPENDING_WINDOW
+        return [each for each in self.spending if each[0] > since]
+
+    def _no_later_than(self, now: datetime) -> "Portfolio":
+        """What a clock that ran fast dated ahead happened by now at the latest, and must not bind until that date."""
+        spending = self.spending
+        if spending and max(spending)[0] > now:
+            spending = tuple((min(when, now), amount) for when, amount in spending)
+        return replace(self, spending=spending, day=self.day and min(self.day, now.date()))

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ class Mark(Struct, frozen=True, omit_defaults=True):
     stale: str = ""  # why the bids could not be used
 
 
-class Position(Struct, frozen=True, kw_only=True, dict=True):
+class Position(Struct, frozen=True, kw_only=True):
     side: Side
     contracts: Decimal
     costs: dict[str, Decimal]  # by playbook version, fees included
@@ -39,7 +38,7 @@ class Position(Struct, frozen=True, kw_only=True, dict=True):
     def cost(self) -> Decimal:
         return total(self.costs.values())
 
-    @cached_property  # equity adds these up many times in a round
+    @property
     def value(self) -> Decimal:
         return (self.contracts * self.mark.price).quantize(MICRO)
 
@@ -50,7 +49,10 @@ class Position(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def is_over_ceiling(self) -> bool:
         """By at least a contract, or at all if the ceiling is zero."""
-        return any(not most or (self.cost - most) * self.contracts >= self.cost > 0 for most in self.ceilings.values())
+        if not self.ceilings:
+            return False
+        most, cost = min(self.ceilings.values()), self.cost
+        return not most or (cost - most) * self.contracts >= cost > 0
 
     @property
     def is_watched(self) -> bool:
@@ -94,3 +96,21 @@ class Position(Struct, frozen=True, kw_only=True, dict=True):
             stop=self.stop if stop is None else stop,
             take_profit=self.take_profit if take_profit is None else take_profit,
         )
+
+
+class Totals(Struct, frozen=True):
+    """Sums over a fund's positions, so that a decision costs the same however many are held."""
+
+    value: Decimal = ZERO
+    contracts: Decimal = ZERO
+    costs: dict[str, Decimal] = {}  # by playbook version
+
+    def swapped(self, old: Position | None, new: Position | None) -> "Totals":
+        value, contracts, costs = self.value, self.contracts, dict(self.costs)
+        for position, sign in ((old, -1), (new, 1)):
+            if position:
+                value, contracts = value + sign * position.value, contracts + sign * position.contracts
+                for version, cost in position.costs.items():
+                    if left := costs.pop(version, ZERO) + sign * cost:
+                        costs[version] = left
+        return Totals(value, contracts, costs)

@@ -4,15 +4,16 @@ import pkgutil
 import runpy
 import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import redirect_stdout
 from decimal import Decimal
 from functools import lru_cache, partial
+from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
-from msgspec.structs import replace
 
-from oddsmith.catalog.scanner import Ranked, Scanner
+from oddsmith.catalog.scanner import Ranked, Scanner, for_code
 from oddsmith.catalog.store import Catalog
 from oddsmith.catalog.twins import Outline
 from oddsmith.config.playbooks import Playbook
@@ -32,8 +33,10 @@ from oddsmith.research.job import Finding
 from oddsmith.venues.hub import readable
 
 Function = Callable[[Quotes], Column]
+Prices = TypeVar("Prices", float, Column)
 
 _SPARES = 4
+_CONTRACT = "it must return one probability from 0 to 1, or NaN, for each row"
 
 
 class PlaybookError(Exception):
@@ -45,16 +48,14 @@ class CodeRunner:
         self, runtime: Runtime, funds: Sequence[Fund], catalogs: Sequence[Catalog], loaded: dict[str, Function]
     ) -> None:
         self._runtime, self._funds, self._loaded = runtime, funds, loaded
-        # Price bets and games in play are only kept from models.
-        rules = replace(runtime.settings.scan, price_bets=True, in_play=True)
-        self._scanner = Scanner(catalogs, rules, runtime.clock.now())
+        self._scanner = Scanner(catalogs, for_code(runtime.settings.scan), runtime.clock.now())
         self._ranked = self._scanner.ranked()
         self._gammas = {catalog.venue: refit(runtime, catalog.venue) for catalog in catalogs}
 
-    async def run(self, playbook: Playbook) -> None:
+    async def run(self, playbook: Playbook, only: Collection[str] | None) -> None:
         """A playbook that breaks is a recorded failure, and the rest of the cycle goes on."""
         try:
-            await self._run(playbook)
+            await self._run(playbook, Shortlist(self._runtime, playbook, self._funds, self._scanner, only))
         except PlaybookError as error:
             refusal = Refusal(None, Reason.FORECAST_FAILED, f"{playbook.name}: {error}"[:500])
             self._runtime.ledger.append(*refused([refusal], fund_ids(self._funds, playbook)))
@@ -79,23 +80,23 @@ class CodeRunner:
                             Sampled(each.market, Decimal(f"{((each.yes_bid or 0) + (each.yes_ask or 0)) / 2:.5f}"))
                         )
 
-    async def _run(self, playbook: Playbook) -> None:
-        function = partial(forecast_by, playbook, self._loaded)
-        shortlist = Shortlist(self._runtime, playbook, self._funds, self._scanner)
-        best: dict[str, Ranked] = {}
-        for each, _ in self._with_edge(function, shortlist.eligible(self._ranked)):
+    async def _run(self, playbook: Playbook, shortlist: Shortlist) -> None:
+        function, eligible = partial(answer_of, playbook, self._loaded), shortlist.eligible(self._ranked)
+        leads, best = self._with_edge(function, eligible), dict[str, Ranked]()
+        for each, _ in leads:
             best.setdefault(each.listing.event, each)
         tried = {
             best[event].listing.market: best[event] for event in shortlist.in_turn(best)[: shortlist.wanted * _SPARES]
         }
 
         # Listings only point the way. The forecast comes from the real book.
-        read = await self._runtime.venues.snapshots(tried)
-        snapshots = readable(read)
-        fresh = filter(None, (self._scanner.requoted(tried[market], each.book) for market, each in snapshots.items()))
+        snapshots = readable(await self._runtime.venues.snapshots(tried))
+        fresh = [now for key, each in snapshots.items() if (now := self._scanner.requoted(tried[key], each.book))]
         findings = [
             Finding(Estimate(each.listing.market, Decimal(f"{probability:.6f}")), Rationale())
-            for each, probability in self._with_edge(function, list(fresh))[: shortlist.wanted]
+            for each, probability in (leads if fresh == eligible else self._with_edge(function, fresh))[
+                : shortlist.wanted
+            ]
         ]
         if findings:
             record_forecasts(self._runtime, playbook, self._funds, findings, snapshots)
@@ -105,13 +106,11 @@ class CodeRunner:
         found = []
         for venue in self._gammas:
             if here := _on(venue, ranked):
-                quotes = self._quotes(venue, here)
-                rate = np.array([each.listing.fee_rate for each in here], dtype=np.float64)
-                (yes, no), days = costs(quotes.yes_bid, quotes.yes_ask, rate), np.maximum(quotes.days, 1 / 24)
-                chance = function(quotes)  # last, since it may change its columns
-                daily = (np.maximum(chance / yes, (1 - chance) / no) - 1) / days
-                found += [(float(daily[at]), here[at], float(chance[at])) for at in np.flatnonzero(daily > 0)]
-        return [(each, chance) for _, each, chance in sorted(found, key=lambda lead: -lead[0])]
+                for each, chance in zip(here, probabilities(function(self._quotes(venue, here))), strict=True):
+                    if chance == chance and (daily := _daily_return(each, chance)) > 0:  # NaN passes
+                        found.append((daily, each, chance))
+        found.sort(key=itemgetter(0), reverse=True)
+        return [(each, chance) for _, each, chance in found]
 
     def _quotes(self, venue: str, ranked: Sequence[Ranked]) -> Quotes:
         rows = [(each.listing.yes_bid, each.listing.yes_ask, each.days, each.listing.volume_24h) for each in ranked]
@@ -138,13 +137,21 @@ def _fitted(samples: tuple[tuple[Decimal, tuple[int, Decimal]], ...], rules: Cur
     return fit_gamma({float(mid): (events, float(paid)) for mid, (events, paid) in samples}, rules)
 
 
-def costs(yes_bid: Column, yes_ask: Column, fee_rate: Column) -> tuple[Column, Column]:
+def _daily_return(ranked: Ranked, chance: float) -> float:
+    bid, ask, rate = ranked.listing.yes_bid, ranked.listing.yes_ask, ranked.listing.fee_rate
+    if not (bid and ask) or rate is None:
+        return 0.0
+    yes, no = costs(bid, ask, rate)
+    return (max(chance / yes, (1 - chance) / no) - 1) / max(ranked.days, 1 / 24)
+
+
+def costs(yes_bid: Prices, yes_ask: Prices, fee_rate: Prices) -> tuple[Prices, Prices]:
     """Of one YES and one NO, with the fee. Like all listed figures they only screen."""
-    yes, no = (ask + fee_rate * ask * (1 - ask) for ask in (yes_ask, 1 - yes_bid))
-    return yes, no
+    no_ask = 1 - yes_bid
+    return yes_ask + fee_rate * yes_ask * (1 - yes_ask), no_ask + fee_rate * no_ask * (1 - no_ask)
 
 
-def forecast_by(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes) -> Column:
+def answer_of(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes) -> Column:
     """Call a playbook's function, which is loaded once into `loaded`."""
     shape = quotes.days.shape
     try:
@@ -154,9 +161,16 @@ def forecast_by(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes)
             chance = np.asarray(loaded[playbook.name](quotes), dtype=np.float64)
     except (Exception, SystemExit) as error:  # the user's own code can fail in any way
         raise PlaybookError(f"{type(error).__name__}: {error}") from error
-    if chance.shape != shape or np.count_nonzero((chance < 0) | (chance > 1)):
-        raise PlaybookError("it must return one probability from 0 to 1, or NaN, for each row")
+    if chance.shape != shape:
+        raise PlaybookError(_CONTRACT)
     return chance
+
+
+def probabilities(answer: Column) -> list[float]:
+    chances: list[float] = answer.tolist()
+    if any(each < 0 or each > 1 for each in chances):
+        raise PlaybookError(_CONTRACT)
+    return chances
 
 
 def _load(playbook: Playbook) -> Function:

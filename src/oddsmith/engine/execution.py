@@ -12,7 +12,8 @@ from oddsmith.decide.beliefs import is_recent
 from oddsmith.decide.checks import check, drawdown_breach
 from oddsmith.decide.exits import fresh_mark
 from oddsmith.decide.reconcile import reconcile
-from oddsmith.decide.situation import Family, Opinion, Prospect, Situation
+from oddsmith.decide.situation import Allowance, Opinion, Prospect, Situation
+from oddsmith.domain.books import Book
 from oddsmith.domain.fees import Action
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.markets import venue_of
@@ -25,11 +26,11 @@ from oddsmith.engine.allowances import allowance
 from oddsmith.engine.forecasts import refused
 from oddsmith.engine.funds import Fund, current_portfolio
 from oddsmith.engine.paper_quotes import tend
-from oddsmith.engine.resting import bids_resting
+from oddsmith.engine.resting import OwnBids, bids_resting
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Halted, Intended, Marked, Refused, Reported, Targeted
 from oddsmith.ledger.store import Reading, Writing
-from oddsmith.ledger.views import FUNDS, MARKETS, SHADOW, MarketRecord
+from oddsmith.ledger.views import FUNDS, GROUPS, MARKETS, SHADOW, MarketRecord
 from oddsmith.venues.hub import Snapshot
 
 
@@ -110,28 +111,26 @@ class Execution:
             await tend(self._runtime, self._fund, keys)
 
     def situation(self, reading: Reading, snapshots: Mapping[str, Snapshot]) -> Situation:
-        fund, booked, now = self._fund, self._booking.id, self._runtime.clock.now()
-        portfolio, settings = portfolio_of(reading, fund), fund.settings
-        ordered = (order.intent.market for order in portfolio.orders.values())
-        records = reading.some(MARKETS, (*snapshots, *portfolio.positions, *ordered))
-        forecasts = {market: fresh_forecasts(records[market], fund, now) for market in snapshots}
-        versions = {forecast.version for some in forecasts.values() for forecast in some}
-        allowances = {version: allowance(self._runtime, reading, fund, version) for version in versions}
-        resting, prospects = bids_resting(reading, now) if self._beside_an_account else {}, {}
+        fund, now, settings = self._fund, self._runtime.clock.now(), self._fund.settings
+        portfolio, records = portfolio_of(reading, fund), reading.some(MARKETS, snapshots)
+        booked, resting = self._booking.id, self._resting(reading)
+        allowances: dict[str, Allowance | None] = {}
+        prospects, groups = {}, {}
         for market, snapshot in snapshots.items():
-            record, book = records[market], snapshot.book.without(resting.get(market, {}))
-            prospects[market] = Prospect(
-                snapshot.market,
-                book,
-                book.without(record.taken.get(booked, {})),
-                tuple(Opinion(each, allowed) for each in forecasts[market] if (allowed := allowances[each.version])),
-                stopped_out=booked in record.stopped_out,
-                recent=tuple(each for key in {fund.id, booked} for each in record.recent.get(key, {}).values()),
-            )
+            record, opinions = records[market], []
+            for forecast in fresh_forecasts(record, fund, now):
+                if forecast.version not in allowances:
+                    allowances[forecast.version] = allowance(self._runtime, reading, fund, forecast.version)
+                if allowed := allowances[forecast.version]:
+                    opinions.append(Opinion(forecast, allowed))
+            book, available = self._books(snapshot, record, resting)
+            recent = [each for key, some in record.recent.items() if key in (fund.id, booked) for each in some.values()]
+            stopped_out, groups[market] = booked in record.stopped_out, record.risk_group
+            prospects[market] = Prospect(snapshot.market, book, available, tuple(opinions), stopped_out, tuple(recent))
         return Situation(
             portfolio,
             prospects,
-            {market: Family(record.followed.event, record.risk_group) for market, record in records.items()},
+            _with_stakes(reading, groups, portfolio),
             settings.limits,
             self._runtime.settings.standing.bound_weight,
             now,
@@ -156,8 +155,9 @@ class Execution:
         return [fill for intent in intents for fill in await self.send([intent], snapshots, equity)]
 
     def refuse(self, refusals: Sequence[Refusal]) -> None:
-        self.refusals += refusals
-        self._runtime.ledger.append(*refused(refusals, [self._fund.id]))
+        if refusals:
+            self.refusals += refusals
+            self._runtime.ledger.append(*refused(refusals, [self._fund.id]))
 
     async def send(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
         """Send one order, or the legs of one basket."""
@@ -222,15 +222,36 @@ class Execution:
     def _intended(self, order: str, intent: Intent, situation: Situation) -> Intended:
         taken, fees = on_paper(intent, situation.prospects[intent.market]) if self._fund.mode == "live" else ([], [])
         if intent.action is Action.BUY:
-            names = ("market", "risk_group", "hourly")
-            intent = replace(intent, caps={name: getattr(situation.limits, name) for name in names})
+            limits = situation.limits
+            caps = {"market": limits.market, "risk_group": limits.risk_group, "hourly": limits.hourly}
+            intent = replace(intent, caps=caps)
         return Intended(self._booking.id, intent.market, order, intent, tuple(taken), total(fees))
 
     def _mark(self, writing: Writing, snapshots: Mapping[str, Snapshot]) -> None:
-        after, positions = self.situation(writing, snapshots), writing.get(FUNDS, self._booking.id).portfolio.positions
-        marks = {
-            market: fresh_mark(positions[market], prospect.book, prospect.available, after.limits)
-            for market, prospect in after.prospects.items()
-            if market in positions
-        }
+        positions, resting = writing.get(FUNDS, self._booking.id).portfolio.positions, self._resting(writing)
+        marks = {}
+        for market, snapshot in snapshots.items():
+            if market in positions:
+                books = self._books(snapshot, writing.get(MARKETS, market), resting)
+                marks[market] = fresh_mark(positions[market], *books, self._fund.settings.limits)
         record_marks(writing, self._booking, marks)
+
+    def _resting(self, reading: Reading) -> OwnBids:
+        return bids_resting(reading, self._runtime.clock.now()) if self._beside_an_account else {}
+
+    def _books(self, snapshot: Snapshot, record: MarketRecord, resting: OwnBids) -> tuple[Book, Book]:
+        """The book without the engine's own orders, and that less what this fund's paper orders took."""
+        book = snapshot.book.without(resting.get(snapshot.market.id, {}))
+        return book, book.without(record.taken.get(self._booking.id, {}))
+
+
+def _with_stakes(reading: Reading, groups: dict[str, str], portfolio: Portfolio) -> dict[str, str]:
+    """These markets' risk groups, with those of the positions in them and of every open order."""
+    found = dict(groups)
+    for name, group in reading.some(GROUPS, groups.values() if portfolio.positions else ()).items():
+        for market in group.markets:
+            if market in portfolio.positions:
+                found[market] = name
+    for order in portfolio.orders.values():
+        found[order.intent.market] = reading.get(MARKETS, order.intent.market).risk_group
+    return found

@@ -1,6 +1,6 @@
 """Bringing markets into the ledger, each in its risk group."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from oddsmith.catalog.twins import Outline, find_twins, likeness
@@ -12,18 +12,20 @@ from oddsmith.ledger.views import MARKETS, MarketRecord
 from oddsmith.venues.protocol import behind
 
 
-def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peers: Iterable[MarketRecord] = ()) -> None:
+def follow(
+    runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peers: Mapping[str, MarketRecord] | None = None
+) -> None:
     """A risk group is an event, its twins on other venues, and same-day events on one underlying.
 
     Twins are looked for in the stored catalogs, and among the outlines and `peers` themselves.
     """
     twins = find_twins(runtime.catalogs.stored(), outlines)
-    venues = {f"{venue_of(each.market)}:" for each in outlines}
+    venues, peers = {f"{venue_of(each.market)}:" for each in outlines}, peers or {}
     if len(venues) > 1:
-        others = [*outlines, *(_outline(peer.followed) for peer in peers)]
+        others = [*outlines, *(_outline(peer.followed) for peer in peers.values())]
     else:  # a twin is on another venue
         own = tuple(venues)
-        others = [_outline(peer.followed) for peer in peers if not peer.followed.market.startswith(own)]
+        others = [_outline(peers[market].followed) for market in peers if not market.startswith(own)]
     for outline in outlines:
         settles_at = datetime.fromtimestamp(outline.settles_at, UTC) if outline.settles_at else None
         links = {other.event for other in others if likeness(outline, other)}

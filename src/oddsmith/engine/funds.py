@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -31,7 +32,7 @@ class Fund:
     places: Mapping[str, str] = field(default_factory=dict)  # what runs for each playbook that it lists
     reach: tuple[str, ...] = ()  # where its experts may buy now
 
-    @property
+    @cached_property
     def shadow(self) -> "Fund":
         return Fund(shadow_of(self.id), self.settings, self.playbooks, self.venues)
 
@@ -48,7 +49,11 @@ class Fund:
         return [Replaced(self.id, listed, by) for listed, running in self.places.items() if running == playbook]
 
     def playbook(self, name: str) -> Playbook | None:
-        return next((playbook for playbook in self.playbooks if playbook.name == name), None)
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Playbook]:
+        return {playbook.name: playbook for playbook in self.playbooks}
 
 
 def name_of(fund: str) -> str:
@@ -181,7 +186,7 @@ def distinct_playbooks(funds: Iterable[Fund]) -> list[Playbook]:
 
 
 def fund_ids(funds: Sequence[Fund], playbook: Playbook, venue: str | None = None) -> tuple[str, ...]:
-    return tuple(fund.id for fund in funds if fund.may_buy(playbook.name, venue))
+    return tuple([fund.id for fund in funds if fund.may_buy(playbook.name, venue)])
 
 
 def open_records(runtime: Runtime, writing: Writing, name: str | None) -> dict[str, FundRecord]:

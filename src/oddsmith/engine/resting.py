@@ -9,14 +9,16 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import FUNDS, shadow_of
 
+OwnBids = dict[str, dict[Side, list[Level]]]
 
-def own_bids(writing: Writing) -> dict[str, dict[Side, list[Level]]]:
+
+def own_bids(writing: Writing) -> OwnBids:
     """The engine's resting orders, by market. They are no evidence of anything, so scores and marks leave them out."""
     return bids_resting(writing, writing.now)
 
 
-def bids_resting(reading: Reading, now: datetime) -> dict[str, dict[Side, list[Level]]]:
-    bids: dict[str, dict[Side, list[Level]]] = {}
+def bids_resting(reading: Reading, now: datetime) -> OwnBids:
+    bids: OwnBids = {}
     for record in reading.live(FUNDS).values():
         for order in record.portfolio.orders.values():
             # A paper order is in no book, and nor is one that has expired since the account was read.

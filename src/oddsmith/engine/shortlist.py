@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from oddsmith.catalog.families import contradictions, families
@@ -13,6 +13,7 @@ from oddsmith.decide.standing import Rank
 from oddsmith.domain.markets import venue_of
 from oddsmith.engine.funds import Fund, fund_ids
 from oddsmith.engine.runtime import Runtime
+from oddsmith.ledger.entries import Followed
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.views import CYCLES, FUNDS, LAST_CYCLE, MARKETS, VERSIONS, MarketRecord
 from oddsmith.venues.protocol import EventListing, Listing
@@ -25,29 +26,35 @@ _SPARES = 3  # events tried for each one wanted, since real books fail some
 class Shortlist:
     """What one playbook has done lately, and so what it should do next."""
 
-    def __init__(self, runtime: Runtime, playbook: Playbook, funds: Sequence[Fund], scanner: Scanner) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        playbook: Playbook,
+        funds: Sequence[Fund],
+        scanner: Scanner,
+        only: Collection[str] | None = None,
+    ) -> None:
         self._runtime, self._scanner, self.universe = runtime, scanner, playbook.spec.universe
         self._catalogs = {each.venue: each for each in scanner.catalogs if fund_ids(funds, playbook, each.venue)}
-        own, now = fund_ids(funds, playbook), runtime.clock.now()
         with runtime.ledger.read() as reading:
-            records, tally = reading.live(MARKETS), reading.get(VERSIONS, playbook.version).tally
-            positions = [reading.get(FUNDS, fund).portfolio.positions for fund in own]
-        self._held = {
-            records[market].followed.event
-            for some in positions
-            for market, held in some.items()
-            if not held.to_settlement and market in records and playbook.name in held.playbooks
-        }
-        listed = [
-            each
-            for catalog in self._catalogs.values()
-            for each in records.values()
-            if each.followed.event in catalog.events
-        ]
+            records = reading.live(MARKETS) if only is None else reading.some(MARKETS, only)
+            listed = [each for each in records.values() if not each.settled and self._lists(each.followed)]
+            tally = reading.get(VERSIONS, playbook.version).tally
+            self._held: set[str] = set()
+            for fund in fund_ids(funds, playbook) if listed else ():
+                positions = reading.get(FUNDS, fund).portfolio.positions
+                for each in listed:
+                    held = positions.get(each.followed.market)
+                    if held and not held.to_settlement and playbook.name in held.playbooks:
+                        self._held.add(each.followed.event)
         self._seen = {each.followed.event for each in listed if playbook.version in each.forecast_by}
-        self._recent = {event for event, at in revisits(playbook, funds, listed).items() if at > now}
+        self._recent = {event for event, at in revisits(playbook, funds, listed).items() if at > runtime.clock.now()}
         self._full = tally.events - tally.settled_events >= self.universe.open_events
         self.wanted = places(runtime, playbook, self.universe.events)
+
+    def _lists(self, followed: Followed) -> bool:
+        catalog = self._catalogs.get(venue_of(followed.market))
+        return catalog is not None and followed.event in catalog.events
 
     def event(self, listing: Listing) -> EventListing:
         return self._catalogs[venue_of(listing.market)].events[listing.event]
@@ -104,23 +111,24 @@ class Shortlist:
 
 def revisits(playbook: Playbook, funds: Sequence[Fund], records: Iterable[MarketRecord]) -> dict[str, datetime]:
     """When the playbook may next look at each event where a forecast of its own still stands."""
-    own, version, found = set(fund_ids(funds, playbook)), playbook.version, dict[str, datetime]()
-    wait = timedelta(hours=playbook.spec.universe.revisit_hours)
+    found: dict[str, datetime] = {}
     for record in records:
         for forecast in record.forecasts:
-            if forecast.version == version and not own.isdisjoint(forecast.funds):
-                due = forecast.at + wait
+            if forecast.version == playbook.version and not set(fund_ids(funds, playbook)).isdisjoint(forecast.funds):
+                due = forecast.at + timedelta(hours=playbook.spec.universe.revisit_hours)
                 found[record.followed.event] = max(due, found.get(record.followed.event, due))
     return found
 
 
 def places(runtime: Runtime, playbook: Playbook, usual: int) -> int:
     """A playbook's pieces of research in this cycle. A share of less than one comes as one every few cycles."""
+    if playbook.spec.method == "code":  # it costs nothing to run
+        return usual
     rules = runtime.settings.standing
     with runtime.ledger.read() as reading:
         standing = version_standing(reading, playbook.version, rules)
     pace, number = float(usual), run_number(runtime)
-    if playbook.models and standing.status is Rank.FROZEN:  # code costs nothing to run
+    if playbook.models and standing.status is Rank.FROZEN:
         pace *= rules.frozen_research_share
     elif playbook.spec.method == "solo":
         pace *= min(_MOST_PACE, max(1 / _MOST_PACE, round(standing.trust / _FIRST_TRUST, 1)))
@@ -139,7 +147,9 @@ def fits(universe: Universe, listing: Listing, event: EventListing) -> bool:
 
     if universe.max_volume_24h is not None and listing.volume_24h > universe.max_volume_24h:
         return False
-    return (not universe.categories or among(universe.categories)) and not among(universe.excluded_categories)
+    if universe.categories and not among(universe.categories):
+        return False
+    return not (universe.excluded_categories and among(universe.excluded_categories))
 
 
 def _most_uncertain(ranked: Ranked) -> float:

@@ -5,11 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from msgspec.structs import replace
-
 from oddsmith.catalog.families import basket_leads
 from oddsmith.catalog.frames import Step, StepName
-from oddsmith.catalog.scanner import PASSES, sql_values
+from oddsmith.catalog.scanner import PASSES, for_code, sql_values
 from oddsmith.catalog.store import Catalog
 from oddsmith.domain.markets import State
 from oddsmith.engine.funds import Fund, distinct_playbooks
@@ -37,7 +35,10 @@ class Steps:
         with self._taped("mark", funds):
             await watch(self._runtime, funds, self.venue, held_only=True)
 
-    async def code(self, funds: Sequence[Fund], catalogs: Sequence[Catalog], *, sampling: bool) -> None:
+    async def code(
+        self, funds: Sequence[Fund], catalogs: Sequence[Catalog], only: Collection[str] | None = None, *, sampling: bool
+    ) -> None:
+        """`only`, where it is known, holds every market that the engine follows in the catalogs' events."""
         playbooks = [each for each in distinct_playbooks(funds) if each.spec.method == "code"]
         with self._taped("sample" if sampling else "code", funds, catalogs):
             if playbooks and catalogs:
@@ -47,7 +48,7 @@ class Steps:
                 if sampling:
                     runner.sample()
                 for playbook in playbooks:
-                    await runner.run(playbook)
+                    await runner.run(playbook, only)
 
     async def trade(
         self, funds: Sequence[Fund], catalogs: Sequence[Catalog], only: Collection[str] | None = None
@@ -71,7 +72,7 @@ class Steps:
         runtime, most = self._runtime, self._runtime.settings.tape.outcomes
         if not (catalogs and most and runtime.tape.recording):
             return
-        values = sql_values(replace(runtime.settings.scan, price_bets=True, in_play=True), runtime.clock.now())
+        values = sql_values(for_code(runtime.settings.scan), runtime.clock.now())
         for catalog in (each for each in catalogs if runtime.venues.readers[each.venue].batches_books):
             passing = catalog.query(f"SELECT market, settles_at FROM markets WHERE {PASSES}", values)
             states = await runtime.venues.states(runtime.tape.awaited(catalog.venue, passing, most))

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from oddsmith.catalog.twins import Outline
 from oddsmith.decide.baskets import basket
 from oddsmith.decide.beliefs import is_recent, moved_against
@@ -31,7 +33,8 @@ def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None, only: Coll
         positions = portfolio_of(reading, fund).positions
         records = reading.live(MARKETS) if only is None else reading.some(MARKETS, sorted(only))
     now = runtime.clock.now()
-    watched = [market for market, held in positions.items() if (only is None or market in only) and held.is_watched]
+    held = positions if only is None else [market for market in records if market in positions]
+    watched = [market for market in held if positions[market].is_watched]
     forecast = [market for market, record in records.items() if fresh_forecasts(record, fund, now)]
     return [market for market in dict.fromkeys(forecast + watched) if venue in (None, venue_of(market))]
 
@@ -39,9 +42,11 @@ def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None, only: Coll
 def lapse_expired(runtime: Runtime, fund: Fund) -> None:
     """Say, once, that a submitted forecast got too old. Nobody will renew it unasked, as a playbook would its own."""
     limits, external = fund.settings.limits, {each.name for each in fund.playbooks if each.spec.method == "external"}
+    if not external:
+        return
     with runtime.ledger.write() as writing:
         held = portfolio_of(writing, fund).positions
-        for market, record in writing.live(MARKETS).items() if external else ():
+        for market, record in writing.live(MARKETS).items():
             for forecast in record.forecasts:
                 ours = forecast.playbook in external and fund.id in forecast.funds
                 if ours and market not in held and not is_recent(forecast, writing.now, limits):
@@ -72,7 +77,7 @@ async def trade(
         if not snapshots:
             return
         with runtime.ledger.write() as writing:
-            held = writing.some(MARKETS, portfolio_of(writing, fund).positions).values()
+            held = writing.some(MARKETS, portfolio_of(writing, fund).positions)
             follow(runtime, writing, [Outline.of_market(each.market) for each in snapshots.values()], held)
             situation = execution.situation(writing, snapshots)
             if _lapse_overtaken(writing, fund, situation):
@@ -85,8 +90,12 @@ async def trade(
         # A market is never left and entered in one round.
         leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
         staying = {market: each for market, each in snapshots.items() if market not in leaving}
-        situation = execution.look(staying | beside)
-        purchases, refusals = size(situation)
+        if leaving or beside:
+            with runtime.ledger.read() as reading:
+                situation = execution.situation(reading, staying | beside)
+                held = reading.some(MARKETS, situation.portfolio.positions)
+        distant = {market: record.risk_group for market, record in held.items()}
+        purchases, refusals = size(replace(situation, distant=distant))
         execution.refuse(refusals)
         await execution.pursue(purchases, situation, staying | beside)
         # Baskets come last: they return least, and would otherwise take the hour's spending first.

@@ -34,7 +34,20 @@ from oddsmith.ledger.views import (
 
 
 def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
-    match fact:
+    match fact:  # tried in order, so the commonest are first
+        case facts.Reported() | facts.Marked() | facts.Intended() | facts.Claimed():
+            fold_funds.change_portfolio(views, fact, at)
+        case facts.Refused() | facts.Targeted():
+            pass
+        case facts.Forecasted():
+            fold_markets.forecast(views, fact)
+            fold_funds.instruct(views, fact.forecast)
+        case facts.Followed():
+            fold_markets.follow(views, fact)
+        case facts.Settled():
+            fold_markets.settle(views, fact, at)
+        case facts.Spent():
+            _spend(views, fact)
         case facts.CycleStarted():
             last = views.find(LAST_CYCLE, fact.cycle)
             views.put(CYCLES, fact.key, CycleRecord(fact, at, views.get(CYCLES, last).number + 1 if last else 1))
@@ -77,31 +90,20 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
             earlier = (each for each in views.find(PLAYBOOKS, name) or () if each != fact.version)
             views.put(PLAYBOOKS, name, (*earlier, fact.version))
             views.put(VERSIONS, fact.version, views.find(VERSIONS, fact.version) or VersionRecord())
-        case facts.Followed():
-            fold_markets.follow(views, fact)
         case facts.Sampled():
             fold_markets.sample(views, fact)
         case facts.CurveFitted():
             curve = views.find(CURVES, fact.venue) or CurveRecord()
             views.put(CURVES, fact.venue, replace(curve, gamma=fact.gamma, fitted_events=fact.events))
-        case facts.Forecasted():
-            fold_markets.forecast(views, fact)
-            fold_funds.instruct(views, fact.forecast)
         case facts.Lapsed():
             fold_markets.lapse(views, fact)
         case facts.Quoted():
             fold_markets.quote(views, fact, at)
-        case facts.Settled():
-            fold_markets.settle(views, fact, at)
         case facts.MarkedOut():
             making = views.get(MAKING, fact.fund)
             views.put(MAKING, fact.fund, making.marked_out(fact.market, fact.yes_price, fact.filled_by))
         case facts.Left():
             fold_funds.leave(views, fact, at)
-        case facts.Spent():
-            _spend(views, fact)
-        case facts.Refused() | facts.Targeted():
-            pass
         case _:
             fold_funds.change_portfolio(views, fact, at)
 

@@ -1,6 +1,5 @@
 """How entries change a fund's portfolio, and what its orders leave behind in their markets."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -32,16 +31,27 @@ PortfolioFact = (
     | facts.BasketClosed
 )
 _RECENT = timedelta(days=1)
+_LEAVING = (Purpose.CLOSE, Purpose.TAKE_PROFIT, Purpose.UNWIND)
 
 
 def change_portfolio(views: Views, fact: PortfolioFact, at: datetime) -> None:
     fund = views.get(FUNDS, fact.fund)
-    _leave_traces(views, fact, fund, at)
-    if isinstance(fact, facts.Reconciled):
-        fund = replace(fund, mode=fact.mode, reconciled_at=at)
     views.put(FUNDS, fact.fund, replace(fund, portfolio=_portfolio(fund.portfolio.on(at.date()), fact, at)))
-    if isinstance(fact, facts.Reported) and isinstance(fact.event, Fill):
-        _instruct_late(views, fact, fund.portfolio.orders[fact.event.order])
+    match fact:
+        case facts.Reported():
+            _reported(views, fact, fund, at)
+        case facts.Intended():
+            _intended(views, fact, at)
+        case facts.Marked() | facts.Claimed():
+            pass
+        case facts.Reconciled():
+            views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), mode=fact.mode, reconciled_at=at))
+        case facts.Traded(fill=trade):
+            _see(views, fact.fund, trade.id)
+            notional = trade.contracts * trade.yes_price
+            _remember(views, fact, trade.order or "", RecentOrder(trade.at, None, trade.contracts, notional))
+        case facts.Transferred() | facts.Adopted():
+            _see(views, fact.fund, *fact.records)
 
 
 def _instruct_late(views: Views, fact: facts.Reported, order: OpenOrder) -> None:
@@ -59,8 +69,8 @@ def instruct(views: Views, forecast: Forecast) -> None:
         equity = views.get(FUNDS, name).portfolio.equity
         for key in (name, shadow_of(name)):
             if (fund := views.find(FUNDS, key)) and (held := fund.portfolio.positions.get(market)):
-                positions = fund.portfolio.positions | {market: held.instructed(forecast, equity)}
-                views.put(FUNDS, key, replace(fund, portfolio=replace(fund.portfolio, positions=positions)))
+                portfolio = fund.portfolio.holding({market: held.instructed(forecast, equity)})
+                views.put(FUNDS, key, replace(fund, portfolio=portfolio))
 
 
 def leave(views: Views, fact: facts.Intended | facts.Left, at: datetime) -> None:
@@ -70,21 +80,21 @@ def leave(views: Views, fact: facts.Intended | facts.Left, at: datetime) -> None
 
 def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portfolio:
     match fact:
-        case facts.Halted():
-            return replace(portfolio, halted=fact.reason)
-        case facts.Resumed():
-            peak = portfolio.equity if portfolio.halted else portfolio.peak
-            return replace(portfolio, halted="", peak=peak, losing_runs={})
-        case facts.Intended():
-            return portfolio.intend(fact.order, fact.intent, at)
         case facts.Reported():
             return portfolio.after(fact.event, at)
+        case facts.Intended():
+            return portfolio.intend(fact.order, fact.intent, at)
         case facts.Marked():
             held = portfolio.positions if fact.venues else ()
             confirmed = dict.fromkeys(market for market in held if venue_of(market) in fact.venues)
             return portfolio.marked(confirmed | fact.marks, at)
         case facts.Claimed():
             return portfolio.release(fact.market, fact.contracts, fact.proceeds)
+        case facts.Halted():
+            return replace(portfolio, halted=fact.reason)
+        case facts.Resumed():
+            peak = portfolio.equity if portfolio.halted else portfolio.peak
+            return replace(portfolio, halted="", peak=peak, losing_runs={})
         case facts.Traded(fill=fill):
             if fill.exposure is None or fill.fee is None:
                 raise ValueError("a trade needs a direction and a fee")
@@ -102,48 +112,37 @@ def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portf
             return replace(portfolio, baskets={key: each for key, each in portfolio.baskets.items() if key != fact.key})
 
 
-def _leave_traces(views: Views, fact: PortfolioFact, fund: FundRecord, at: datetime) -> None:
-    match fact:
-        case facts.Intended() if fact.intent.purpose is Purpose.STOP:
-            market = views.get(MARKETS, fact.market)
-            views.put(MARKETS, fact.market, replace(market, stopped_out=joined(market.stopped_out, (fact.fund,))))
-        case facts.Intended() if fact.intent.purpose in (Purpose.CLOSE, Purpose.TAKE_PROFIT, Purpose.UNWIND):
-            leave(views, fact, at)
-        case facts.Reported(event=Fill() as fill):
-            intent = fund.portfolio.orders[fill.order].intent
-            yes_price = intent.side.of(fill.price)
-            _see(views, fact.fund, filter(None, [fill.record]))
-            if intent.posting:  # it took nobody's bid, and is meant to be repeated
-                making = views.find(MAKING, fact.fund) or Making()
-                views.put(MAKING, fact.fund, making.filled(fact.market, intent.side, fill, intent.posting.mid, at))
-                return
-            _remember(
-                views,
-                fact,
-                fill.order,
-                RecentOrder(at, (intent.contracts, intent.yes_limit), fill.contracts, fill.contracts * yes_price),
-            )
-            if not fund.opened.account:  # a real fill is already gone from the real book
-                _take(views, fact, intent.exposure.other, Level(ONE - intent.exposure.of(yes_price), fill.contracts))
-        case facts.Reported(event=Ended() as ended):
-            order = fund.portfolio.orders[ended.order]
-            _see(views, fact.fund, filter(None, [order.venue_id and f"order {order.venue_id}"]))
-            if ended.presumed and not order.intent.posting:
-                _remember(views, fact, ended.order, RecentOrder(at, (order.intent.contracts, order.intent.yes_limit)))
-        case facts.Traded(fill=trade):
-            _see(views, fact.fund, [trade.id])
-            _remember(
-                views,
-                fact,
-                trade.order or "",
-                RecentOrder(trade.at, None, trade.contracts, trade.contracts * trade.yes_price),
-            )
-        case facts.Transferred() | facts.Adopted():
-            _see(views, fact.fund, fact.records)
+def _intended(views: Views, fact: facts.Intended, at: datetime) -> None:
+    if fact.intent.purpose is Purpose.STOP:
+        market = views.get(MARKETS, fact.market)
+        views.put(MARKETS, fact.market, replace(market, stopped_out=joined(market.stopped_out, (fact.fund,))))
+    elif fact.intent.purpose in _LEAVING:
+        leave(views, fact, at)
 
 
-def _see(views: Views, fund: str, records: Iterable[str]) -> None:
-    for record in records:
+def _reported(views: Views, fact: facts.Reported, fund: FundRecord, at: datetime) -> None:
+    """`fund` is as it was before."""
+    event, order = fact.event, fund.portfolio.orders[fact.event.order]
+    intent = order.intent
+    if isinstance(event, Ended):
+        _see(views, fact.fund, order.venue_id and f"order {order.venue_id}")
+        if event.presumed and not intent.posting:
+            _remember(views, fact, event.order, RecentOrder(at, (intent.contracts, intent.yes_limit)))
+    elif isinstance(event, Fill):
+        _see(views, fact.fund, event.record)
+        _instruct_late(views, fact, order)
+        if intent.posting:  # it took nobody's bid, and is meant to be repeated
+            making = views.find(MAKING, fact.fund) or Making()
+            views.put(MAKING, fact.fund, making.filled(fact.market, intent.side, event, intent.posting.mid, at))
+            return
+        yes_price, shape = intent.side.of(event.price), (intent.contracts, intent.yes_limit)
+        _remember(views, fact, event.order, RecentOrder(at, shape, event.contracts, event.contracts * yes_price))
+        if not fund.opened.account:  # a real fill is already gone from the real book
+            _take(views, fact, intent.exposure.other, Level(ONE - intent.exposure.of(yes_price), event.contracts))
+
+
+def _see(views: Views, fund: str, *records: str | None) -> None:
+    for record in filter(None, records):
         views.put(SEEN, f"{fund} {record}", True)
 
 

@@ -26,6 +26,10 @@ class MemoryViews(Records):
     def find(self, view: View[T], key: str) -> T | None:
         return self._all[view].get(key)
 
+    def get(self, view: View[T], key: str) -> T:
+        found: T | None = self._all[view].get(key)
+        return super().get(view, key) if found is None else found
+
     def some(self, view: View[T], keys: Iterable[str]) -> dict[str, T]:
         records = self._all[view]
         return {key: records[key] for key in keys if key in records}

@@ -16,6 +16,7 @@ from oddsmith.domain.knowledge import Knowledge
 from oddsmith.domain.making import Making
 from oddsmith.domain.money import ZERO
 from oddsmith.domain.portfolio import Portfolio
+from oddsmith.domain.positions import Totals
 from oddsmith.ledger.entries import (
     Assigned,
     CycleEnded,
@@ -49,7 +50,7 @@ class FundRecord(Struct, frozen=True):
     @classmethod
     def new(cls, opened: FundOpened, at: datetime) -> Self:
         capital = None if opened.account else opened.bankroll
-        return cls(opened, at, Portfolio(cash=opened.bankroll, peak=opened.bankroll, capital=capital))
+        return cls(opened, at, Portfolio(cash=opened.bankroll, peak=opened.bankroll, capital=capital, totals=Totals()))
 
 
 class MarketRecord(Struct, frozen=True, omit_defaults=True):

@@ -95,9 +95,12 @@ def tag_list(*tags: str | None) -> str:
     return "".join(f"|{tag.lower()}" for tag in tags if tag) + "|"
 
 
+_RELAYED = re.compile(r"jupiter:(?P<event>event-)?POLY-(?P<number>\d+)(?:-\d+)?")
+
+
 def behind(name: str) -> str | None:
     """The Polymarket market or event that a Jupiter one relays."""
-    found = re.fullmatch(r"jupiter:(?P<event>event-)?POLY-(?P<number>\d+)(?:-\d+)?", name)
+    found = _RELAYED.fullmatch(name)
     return found and f"polymarket:{found['event'] or ''}{found['number']}"
 
 
