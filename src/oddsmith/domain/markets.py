@@ -45,7 +45,10 @@ class Band(Struct, frozen=True, array_like=True):
 
 
 class Grid(Struct, frozen=True, cache_hash=True):
-    """The legal YES prices: bands, each with its own step, and never 0 or 1."""
+    """The legal YES prices: bands, each with its own step, and never 0 or 1.
+
+    Answers have no trailing zeros, so that equal grids can share them however a venue wrote its ticks.
+    """
 
     bands: tuple[Band, ...]
 
@@ -53,19 +56,19 @@ class Grid(Struct, frozen=True, cache_hash=True):
     def at_or_below(self, price: Decimal) -> Decimal | None:
         price = min(price, ONE - MICRO)
         legal = [b.start + round_down(min(price, b.end) - b.start, b.step) for b in self.bands if b.start <= price]
-        return max((found for found in legal if found > 0), default=None)
+        return max((found.normalize() for found in legal if found > 0), default=None)
 
     def at_or_above(self, price: Decimal) -> Decimal | None:
         price = max(price, MICRO)
         legal = [(b.start + round_up(max(price, b.start) - b.start, b.step), b.end) for b in self.bands]
-        return min((found for found, end in legal if found <= end and found < 1), default=None)
+        return min((found.normalize() for found, end in legal if found <= end and found < 1), default=None)
 
     @lru_cache(maxsize=_PRICES)  # noqa: B019
     def moved(self, price: Decimal, ticks: int) -> Decimal:
         """The price that many ticks up (or down, if negative), stopping at the edge of the grid."""
         for _ in range(abs(ticks)):
             price = (self.at_or_above(price + MICRO) if ticks > 0 else self.at_or_below(price - MICRO)) or price
-        return price
+        return price.normalize()
 
     @lru_cache(maxsize=64)  # noqa: B019
     def mirrored(self) -> "Grid":
