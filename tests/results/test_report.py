@@ -56,7 +56,7 @@ def test_breaches_halts_and_refusals_are_counted(traded, stage, extract, monkeyp
     traded.configure('[funds.research]\nplaybooks = ["manual"]\nlimits = { market = 0.01 }')
     fund = extract().funds[0]
     assert (fund.limits["market"].breaches, fund.counts["halts"], fund.refusals["halted"]) == (0, 1, 1)
-    monkeypatch.setattr("oddsmith.decide.caps.Caps._size", lambda self, cap: self._sizes.get(cap, D(100)))
+    monkeypatch.setattr("oddsmith.decide.caps.Caps.room", lambda self, draw: (D(100), next(iter(draw))))
     traded("resume")
     traded.bet(stage.kalshi("C"), 0.9)
     assert extract().funds[0].limits["market"].breaches == 2  # B and C, with the caps broken

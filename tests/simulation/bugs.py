@@ -7,7 +7,7 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 from oddsmith.brokers.live import LiveBroker
-from oddsmith.decide.caps import Caps
+from oddsmith.decide.situation import Situation
 from oddsmith.domain.accounts import Statement
 from oddsmith.domain.orders import Intent
 from oddsmith.domain.portfolio import OpenOrder, Portfolio
@@ -102,7 +102,7 @@ BUGS = (
             statements, "unseen", lambda writing, fund, statement: statement
         ),
         "a NO price is sent as it is": patch.object(Intent, "yes_limit", property(lambda self: self.limit)),
-        "holdings do not count toward the limits": patch.object(Caps, "_hold", lambda self, market, costs: None),
+        "holdings do not count toward the limits": patch.object(Situation, "near", {}),
         "a deposit is profit": patch.object(
             Portfolio, "transferred", lambda self, amount: replace(self, cash=self.cash + amount)
         ),
