@@ -16,7 +16,7 @@ from msgspec import Struct
 from oddsmith.config.files import convert, read_toml
 from oddsmith.config.playbooks import Playbook, Spec, require_prompt
 from oddsmith.config.settings import FundSettings
-from oddsmith.decide.standing import Rank
+from oddsmith.decide.standing import Rank, Standing
 from oddsmith.engine.funds import Fund, active_funds, fund_taking, open_funds, opening
 from oddsmith.engine.hindsight import Briers, briers
 from oddsmith.engine.runtime import Runtime
@@ -122,30 +122,45 @@ def adopt(runtime: Runtime, name: str, fund_name: str) -> None:
 
 def judge(runtime: Runtime) -> None:
     """End the experiments that have their answer. It needs no model."""
-    with runtime.ledger.read() as reading:  # a verdict may read every outcome, which must not keep writers waiting
-        verdicts = [ended for each in running(reading).values() if (ended := _verdict(runtime, reading, each))]
+    with runtime.ledger.read() as reading:  # a verdict may read many outcomes, which must not keep writers waiting
+        trials, rules = running(reading), runtime.settings.standing
+        standings = {name: version_standing(reading, reading.get(PLAYBOOKS, name)[-1], rules) for name in trials}
+        shared = heads_to_head(reading, (trials[name] for name in trials if standings[name].status is Rank.PROMOTED))
+        verdicts = [
+            ended
+            for name, record in trials.items()
+            if (ended := _verdict(runtime, reading, record, standings[name], shared.get(name)))
+        ]
     _conclude(runtime, verdicts)
 
 
 def freeze_laggards(runtime: Runtime) -> None:
     """Standing takes months to freeze a poor forecaster; a clear loss to its parent shows much sooner.
 
-    This reads every outcome, so it is done at reviews and not in each cycle.
+    This reads many outcomes, so it is done at reviews and not in each cycle.
     """
     with runtime.ledger.read() as reading:
-        parents = {name: each.started.parent for name, each in running(reading).items() if each.started.parent}
-        settled, verdicts = list(outcomes(reading) if parents else ()), []
-    for name, parent in parents.items():
-        shared = _compared(settled, name, parent)
+        trials, verdicts = running(reading), []
+        compared = heads_to_head(reading, trials.values())
+    for name, shared in compared.items():
         enough = shared.events >= runtime.settings.standing.min_settled_events
         if enough and shared.lead and shared.standard_error and shared.lead < -_CLEARLY * shared.standard_error:
-            detail = f"behind {parent} by {-shared.lead:.4f} over {shared.events} events"
+            detail = f"behind {trials[name].started.parent} by {-shared.lead:.4f} over {shared.events} events"
             verdicts.append(ExperimentEnded(name, "frozen", detail))
     _conclude(runtime, verdicts)
 
 
-def head_to_head(reading: Reading, child: str, parent: str) -> HeadToHead:
-    return _compared(outcomes(reading), child, parent)
+def heads_to_head(reading: Reading, records: Iterable[ExperimentRecord]) -> dict[str, HeadToHead]:
+    """By name, for those that have a parent. One reading serves them all, back to the start of the oldest."""
+    records = list(records)
+    parents = {each.started.name: each.started.parent for each in records if each.started.parent}
+    if not parents:
+        return {}
+    since = min(each.started_at for each in records if each.started.parent) - _SAME_TIME
+    made = defaultdict[str, dict[str, SettledForecast]](dict)  # by playbook and market
+    for each in outcomes(reading, {*parents, *parents.values()}, since):
+        made[each.playbook].setdefault(each.market.market, each)
+    return {child: _compared(made[child], made[parent]) for child, parent in parents.items()}
 
 
 def _conclude(runtime: Runtime, verdicts: Sequence[ExperimentEnded]) -> None:
@@ -168,14 +183,11 @@ def _hosts(runtime: Runtime, reading: Reading, parent: str | None) -> list[Fund]
     return [fund for fund in listed if any(each.models for each in fund.playbooks)]
 
 
-def _compared(settled: Iterable[SettledForecast], child: str, parent: str) -> HeadToHead:
-    made: dict[str, dict[str, SettledForecast]] = {child: {}, parent: {}}
-    for each in settled:
-        made.get(each.made.forecast.playbook, {}).setdefault(each.market.market, each)
+def _compared(child: Mapping[str, SettledForecast], parent: Mapping[str, SettledForecast]) -> HeadToHead:
     pairs = [
         (ours, theirs)
-        for market, ours in made[child].items()
-        if (theirs := made[parent].get(market)) and abs(ours.score.at - theirs.score.at) <= _SAME_TIME
+        for market, ours in child.items()
+        if (theirs := parent.get(market)) and abs(ours.score.at - theirs.score.at) <= _SAME_TIME
     ]
     by_event = defaultdict(list)
     for ours, theirs in pairs:
@@ -191,18 +203,18 @@ def _compared(settled: Iterable[SettledForecast], child: str, parent: str) -> He
     )
 
 
-def _verdict(runtime: Runtime, reading: Reading, record: ExperimentRecord) -> ExperimentEnded | None:
+def _verdict(
+    runtime: Runtime, reading: Reading, record: ExperimentRecord, standing: Standing, shared: HeadToHead | None
+) -> ExperimentEnded | None:
     name, parent, rules = record.started.name, record.started.parent, runtime.settings.standing
-    standing = version_standing(reading, reading.get(PLAYBOOKS, name)[-1], rules)
     evidence = f"evidence {standing.evidence:.3g}"
     if standing.status is Rank.FROZEN:
         return ExperimentEnded(name, "frozen", evidence)
     if reading.get(FUNDS, name).retired_at:
         return ExperimentEnded(name, "stopped", "its fund was retired")
     if standing.status is Rank.PROMOTED:
-        if parent is None:
+        if shared is None:  # it has no parent
             return ExperimentEnded(name, "won", evidence)
-        shared = head_to_head(reading, name, parent)
         if shared.lead and shared.lead > 0 and 2 * shared.events >= rules.min_settled_events:
             return ExperimentEnded(
                 name, "won", f"{evidence}; ahead of {parent} by {shared.lead:.4f} over {shared.events} events"

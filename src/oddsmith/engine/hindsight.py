@@ -34,7 +34,7 @@ def briers(outcomes: Iterable[SettledForecast]) -> Briers:
 def split_by(outcomes: Iterable[SettledForecast], name: str, label: Callable[[SettledForecast], str]) -> Json:
     groups = defaultdict(list)
     for each in outcomes:
-        groups[each.made.forecast.playbook, label(each)].append(each)
+        groups[each.playbook, label(each)].append(each)
     largest = sorted(groups.items(), key=lambda pair: -len(pair[1]))[:_ROWS]
     sums = ((key, briers(some)) for key, some in sorted(largest, key=lambda pair: pair[0]))
     return table(
@@ -53,13 +53,13 @@ def extremes(outcomes: Sequence[SettledForecast], count: int, *, worst: bool) ->
     ranked = sorted(outcomes, key=lambda each: each.brier - each.market_brier, reverse=worst)[:count]
     rows = (
         [
-            each.made.forecast.playbook,
+            each.playbook,
             each.market.question[:200],
             each.market.category,
             each.score.probability,
             each.score.mid,
             each.payout,
-            each.made.rationale.thesis[:400],
+            each.reasons.thesis[:400],
         ]
         for each in ranked
     )

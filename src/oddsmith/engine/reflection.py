@@ -1,6 +1,7 @@
 """Every few cycles, look back and perhaps write a skill."""
 
 from collections.abc import Sequence
+from itertools import islice
 from uuid import uuid4
 
 from oddsmith.atomic import replace_file
@@ -55,7 +56,7 @@ class Reflector:
     async def _reflect(self) -> None:
         runtime, entries = self._runtime, library(self._runtime).entries
         with runtime.ledger.read() as reading:
-            settled = [each for each in outcomes(reading) if each.made.forecast.playbook in self._playbooks][:_RECENT]
+            settled = list(islice(outcomes(reading, self._playbooks), _RECENT))
             trail = hindsight.trail(reading)
         learned = sum(each.origin == "learned" and each.status in ("active", "approved") for each in entries.values())
         if len(settled) < _LEAST_OUTCOMES or learned >= runtime.settings.skills.most_active:

@@ -106,7 +106,7 @@ def _retire(runtime: Runtime, playbook: Playbook) -> str:
 
 
 def _brief(runtime: Runtime, reading: Reading, playbooks: dict[str, Playbook]) -> Json:
-    settled, described = [each for each in outcomes(reading) if each.made.forecast.playbook in playbooks], {}
+    settled, described = list(outcomes(reading, playbooks)), {}
     for name, playbook in playbooks.items():
         standing = version_standing(reading, playbook.version, runtime.settings.standing)
         record = reading.find(VERSIONS, playbook.version) or VersionRecord()
@@ -114,7 +114,7 @@ def _brief(runtime: Runtime, reading: Reading, playbooks: dict[str, Playbook]) -
             "status": standing.status,
             "evidence": float(f"{standing.evidence:.3g}"),
             "settled_events": record.tally.settled_events,
-            "scores": hindsight.briers(each for each in settled if each.made.forecast.playbook == name),
+            "scores": hindsight.briers(each for each in settled if each.playbook == name),
             "cost": round(record.cost, 2),
             **msgspec.json.decode(playbook.definition),
         }

@@ -44,10 +44,15 @@ def chain(previous: str, columns: tuple[Any, ...]) -> str:
 
 
 def decode_entry(row: sa.Row[Any]) -> Entry:
+    seq, at, _, cycle, _, _, body, _ = row  # several times quicker than by name
     try:
-        return Entry(row.seq, datetime.fromisoformat(row.at), row.cycle, _FACTS.decode(row.body))
+        return Entry(seq, datetime.fromisoformat(at), cycle, _FACTS.decode(body))
     except ValueError as error:
-        raise LedgerError(f"entry {row.seq} is unreadable: {error}") from error
+        raise unreadable(seq, error) from error
+
+
+def unreadable(seq: int, error: ValueError) -> LedgerError:
+    return LedgerError(f"entry {seq} is unreadable: {error}")
 
 
 class Reading(Records):

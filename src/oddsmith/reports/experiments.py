@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from oddsmith.decide.standing import Rank
-from oddsmith.engine.experiments import HeadToHead, head_to_head
+from oddsmith.engine.experiments import HeadToHead, heads_to_head
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.standings import version_standing
@@ -33,9 +33,9 @@ def experiments(runtime: Runtime, only: str | None = None, *, compared: bool = T
     """To compare one with its parent reads thousands of forecasts."""
     rows = []
     with runtime.ledger.read() as reading:
-        for name, record in sorted(reading.live(EXPERIMENTS).items(), key=lambda pair: pair[1].started_at):
-            if only not in (None, name):
-                continue
+        records = {name: each for name, each in reading.live(EXPERIMENTS).items() if only in (None, name)}
+        shared = heads_to_head(reading, records.values()) if compared else {}
+        for name, record in sorted(records.items(), key=lambda pair: pair[1].started_at):
             started, ended, version = record.started, record.ended, reading.get(PLAYBOOKS, name)[-1]
             standing = version_standing(reading, version, runtime.settings.standing)
             rows.append(
@@ -51,7 +51,7 @@ def experiments(runtime: Runtime, only: str | None = None, *, compared: bool = T
                     settled_events=reading.get(VERSIONS, version).tally.settled_events,
                     evidence=standing.evidence,
                     status=standing.status,
-                    shared=head_to_head(reading, name, started.parent) if started.parent and compared else None,
+                    shared=shared.get(name),
                     prompt_difference=_difference(runtime, started.parent, name) if only else [],
                 )
             )

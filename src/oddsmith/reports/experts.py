@@ -95,13 +95,13 @@ def skill_scores(runtime: Runtime, shelf: Mapping[str, Skill]) -> dict[str, tupl
     """Before and after, as `SkillRow` has them."""
     with runtime.ledger.read() as reading:
         # Only models read skills, and only they quote the rules.
-        settled = [each for each in outcomes(reading) if each.made.rationale.rule_quote]
+        settled = [each for each in outcomes(reading) if each.reasons.rule_quote]
     scores = {}
     for name, skill in shelf.items():
         before = (
             one
             for one in settled
-            if name not in one.made.rationale.skills and skill.matches(f"{one.market.question} {one.market.category}")
+            if name not in one.reasons.skills and skill.pattern.search(f"{one.market.question} {one.market.category}")
         )
-        scores[name] = briers(before), briers(one for one in settled if name in one.made.rationale.skills)
+        scores[name] = briers(before), briers(one for one in settled if name in one.reasons.skills)
     return scores

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
@@ -50,9 +51,19 @@ class Skill:
         )
         return f"---\n{front}---\n\n{self.body}\n"
 
+    @property
+    def pattern(self) -> re.Pattern[str]:
+        """Finds any of its keywords."""
+        return _any_of(self.keywords)
+
     def matches(self, text: str) -> int:
         """How many of its keywords are among the words."""
-        return sum(bool(re.search(rf"(?<!\w){re.escape(word)}s?(?!\w)", text, re.IGNORECASE)) for word in self.keywords)
+        return sum(bool(_any_of((word,)).search(text)) for word in self.keywords)
+
+
+@lru_cache(maxsize=1024)
+def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words)) or '(?!)'})s?(?!\w)", re.IGNORECASE)
 
 
 class _Metadata(Struct):
