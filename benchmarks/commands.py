@@ -8,30 +8,40 @@ import json
 import os
 import shlex
 import shutil
-import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.peer import GET
-from benchmarks.processes import ODDSMITH, measure
+from benchmarks.processes import ODDSMITH, free_port, measure
 from benchmarks.venue import serving
+from tests import postgres
 
 SIZES = SMALL, USUAL, LARGE = 10_000, 100_000, 1_000_000
 SETTINGS = """
 funds.research = { venues = ["kalshi"], fixed = { manual = { trust = 0.5, budget = 0.5 } } }
 funds.control = { venues = ["kalshi"] }
 """
+# `veteran` made the ledger's forecasts. With it among the playbooks, a first run has both a review and a reflection.
+LEARNING = """
+funds.research.venues = ["kalshi"]
+funds.research.playbooks = ["veteran", "consistency", "long-tail-news", "resolution-reading"]
+funds.control = { venues = ["kalshi"] }
+skills.reflect_every = 1
+"""
+VETERAN = {"playbook.toml": 'method = "solo"\nuniverse.events = 0\n', "prompt.md": "Forecast.\n"}
+DUE, UNTIMED = "run, with a review and a reflection", "only prepares"
 SDK, LOADS, BARE = "Kalshi's SDK, listing only", "json.loads, on the same pages", "python -c pass"
 API = "python -c 'from benchmarks.backtest import dips; from oddsmith import api; api.%s'"
 
-# A row is a command line, or a label and one. MODEL and ALERTS before it add those to the environment.
+# A row is a command line, or a label and one. MODEL, ALERTS, ACCOUNT or POSTGRES before it adds its variables.
 # Rows run in order, and later ones count on what earlier ones left. {market} is the last scan's first candidate.
 SUITES = {
     "markets": [
@@ -79,21 +89,36 @@ SUITES = {
         "watch list",
         "watch show {market}",
         "watch remove {market}",
+        ("run, with a model", "MODEL run"),
+        ("mcp, to start and stop", "mcp"),
+        ("MCP", "MODEL python -m benchmarks.tools"),
+        ("sandbox, to start and stop", "sandbox --port {port}"),
+        "ACCOUNT monitor --fund account",
+        "ACCOUNT fund rebind account",
+        (UNTIMED, "python -m benchmarks.results lost-order {state} 0 0"),
+        "ACCOUNT resolve lost --filled 0",
+    ],
+    "learning": [
+        "MODEL experiment start veteran --runs 2",
+        (DUE, "MODEL run"),
+        "MODEL review",
         "skills list",
         "skills show deadline-decay",
         "skills retire deadline-decay",
         "skills approve deadline-decay",
-        "MODEL experiment start consistency --runs 2",
-        "MODEL review",
-        ("run, with a model", "MODEL run"),
         "MODEL experiment list",
-        "MODEL experiment compare consistency-x1",
-        "MODEL experiment adopt consistency-x1 --fund research",
-        "MODEL experiment stop consistency-x1",
-        ("mcp, to start and stop", "mcp"),
-        ("MCP", "MODEL python -m benchmarks.tools"),
+        "MODEL experiment compare veteran-x1",
+        "MODEL experiment adopt veteran-x1 --fund research",
+        "MODEL experiment stop veteran-x1",
     ],
-    "history": ["verify", "report --extract", "report --from {state}/results/extract.json", "lineage", "export"],
+    "history": [
+        "verify",
+        "report --extract",
+        "report --from {state}/results/extract.json",
+        "lineage",
+        "export",
+        "POSTGRES move",
+    ],
     "rows": [
         "score {forecasts}",
         "score {one-event}",
@@ -102,8 +127,8 @@ SUITES = {
         ("api.backtest", API % 'backtest("{quotes}", playbooks=[dips], fund="dips")'),
     ],
 }
-# Servers have benchmarks of their own. The rest need a real account in trouble, or PostgreSQL.
-NOT_TIMED = ("start", "dashboard", "worker", "sandbox", "resolve", "fund rebind", "move")
+FLAT = ("entries", "learning")  # suites whose cost should not grow
+NOT_TIMED = ("start", "dashboard", "worker")  # they have benchmarks of their own
 
 
 class Figures(NamedTuple):
@@ -127,6 +152,7 @@ def targets():
         yield f"{row} over {BARE}", "cpu", ("entries", row, SMALL), ("entries", BARE, SMALL), most
     for row in ("status", "run", "run, with a model", "monitor", "why"):
         yield f"{row}, at 100 times the entries", "cpu", ("entries", row, LARGE), ("entries", row, SMALL), 1.5
+    yield f"{DUE}, likewise", "cpu", ("learning", DUE, LARGE), ("learning", DUE, SMALL), 1.5
     for row in (*(("history", each) for each in ("verify", "report --extract", "export")), ("rows", "score FORECASTS")):
         yield f"{row[1]}, at ten times the input", "cpu", (*row, LARGE), (*row, USUAL), linear
     yield "verify, MiB at ten times the entries", "mib", ("history", "verify", LARGE), ("history", "verify", USUAL), 1.2
@@ -135,9 +161,7 @@ def targets():
 @contextmanager
 def sandbox(home, seed):
     """The variables that point at a served one."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [*ODDSMITH, "sandbox", "--json", "--home", home, "--port", str(port), "--seed", str(seed)]
+    command = [*ODDSMITH, "sandbox", "--json", "--home", home, "--port", str(free_port()), "--seed", str(seed)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONUNBUFFERED": "1"}) as it:
         try:
             text = ""
@@ -159,50 +183,70 @@ def made(folder, kind, size, seed):
 def parts(row):
     label, line = row if isinstance(row, tuple) else (None, row)
     words = shlex.split(line)
-    extra = words.pop(0) if words[0] in ("MODEL", "ALERTS") else None
-    names = {name: name.upper() for name in ("market", "home", "state", "forecasts", "one-event", "quotes")}
+    extra = words.pop(0) if words[0] in ("MODEL", "ALERTS", "ACCOUNT", "POSTGRES") else None
+    names = {name: name.upper() for name in ("market", "home", "state", "forecasts", "one-event", "quotes", "port")}
     return label or " ".join(words).format_map(names), extra, words
 
 
+def prepared(home, suite, size, folder, seed):
+    """The files that a suite starts with, by the names that its rows use."""
+    names = {"home": home, "state": f"{home}/sandbox-served", "port": free_port()}
+    Path(home, "oddsmith.toml").write_text(LEARNING if suite == "learning" else SETTINGS)
+    if suite == "learning":
+        (playbook := Path(home, "playbooks", "veteran")).mkdir(parents=True)
+        for name, text in VETERAN.items():
+            (playbook / name).write_text(text)
+    if suite in (*FLAT, "history"):
+        shutil.copytree(made(folder, "ledger", size, seed), names["state"])
+    if suite == "rows":
+        names |= {kind: made(folder, kind, size, seed) for kind in ("forecasts", "one-event", "quotes")}
+    return names
+
+
+def has_learned(state):
+    with closing(sqlite3.connect(f"{state}/ledger.db")) as ledger:
+        rounds = ledger.execute("SELECT body ->> 'stage' FROM entries WHERE kind = 'Deliberated'")
+        return {("review",), ("reflect",)} <= set(rounds)
+
+
 def one_round(suite, size, origin, pointing, folder, options):
-    with tempfile.TemporaryDirectory(dir=folder) as home:
-        Path(home, "oddsmith.toml").write_text(SETTINGS)
-        names = {"home": home, "state": f"{home}/sandbox-served", "kalshi": f"{origin}/trade-api/v2"}
-        if suite in ("entries", "history"):
-            shutil.copytree(made(folder, "ledger", size, options.seed), names["state"])
-        if suite == "rows":
-            names |= {kind: made(folder, kind, size, options.seed) for kind in ("forecasts", "one-event", "quotes")}
+    with tempfile.TemporaryDirectory(dir=folder) as home, ExitStack() as stack:
+        names = prepared(home, suite, size, folder, options.seed) | {"kalshi": f"{origin}/trade-api/v2"}
         model = {name: value for name, value in pointing.items() if name.startswith("LLM_")}
         extras = {None: {}, "MODEL": model, "ALERTS": {"ODDSMITH_ALERT_URLS": origin.replace("http", "json")}}
+        extras["ACCOUNT"] = {"EXCHANGE_ID": "kalshi", "TRADING_MODE": "live"}  # on the served sandbox
+        if suite == "history" and postgres.programs():
+            extras["POSTGRES"] = {"ODDSMITH_DATABASE_URL": stack.enter_context(postgres.throwaway()).new_database()}
         base = {name: value for name, value in pointing.items() if name not in model} | {"ODDSMITH_HOME": home}
         base |= {"KALSHI_API_BASE_URL": names["kalshi"]} if suite == "markets" else {}
         for label, extra, words in map(parts, SUITES[suite]):
-            if label == SDK and size > USUAL:
+            if (label == SDK and size > USUAL) or extra not in extras:
                 continue
             first, *rest = (word.format_map(names) for word in words)
             command = [sys.executable, *rest] if first == "python" else [*ODDSMITH, first, *rest, "--json"]
-            usage, output = measure(command, **base, **extras[extra]), {}
+            usage, output = measure(command, "{port}" in words and names["port"], **base, **extras[extra]), {}
             with suppress(ValueError):
                 output = json.loads(usage.output)
             assert suite != "markets" or output.get("markets_seen", size) == size
+            assert label != DUE or has_learned(names["state"])
             if first == "scan" and "market" not in names:
                 names["market"] = output["candidates"][0]["market"]
             with GET(f"{origin}/served") as reply:
                 served = json.load(reply)
             yield from ((name, Figures(seconds)) for name, seconds in output.get("timed", {}).items())
-            if "timed" not in output:
+            if "timed" not in output and label != UNTIMED:
                 yield label, Figures(usage.cpu, usage.mib, served["requests"], served["bytes"] / 1e6)
 
 
 def one_suite(suite, pointing, folder, options):
     """Sizes take turns, so that a busy spell falls on all of them. What grows with the input is run once at LARGE."""
-    sizes, found = [each for each in options.sizes if suite != "entries" or each != USUAL], defaultdict(list)
+    sizes, found = [each for each in options.sizes if suite not in FLAT or each != USUAL], defaultdict(list)
     with ExitStack() as stack:
         origins = {
             each: stack.enter_context(serving(each if suite == "markets" else 1, options.seed)) for each in sizes
         }
         for turn in range(options.rounds):
-            for size in (each for each in sizes if not turn or each < LARGE or suite == "entries"):
+            for size in (each for each in sizes if not turn or each < LARGE or suite in FLAT):
                 for label, figures in one_round(suite, size, origins[size], pointing, folder, options):
                     found[suite, label, size].append(figures)
     medians = {key: Figures(*map(median, zip(*some, strict=True))) for key, some in found.items()}

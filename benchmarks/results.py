@@ -22,7 +22,8 @@ from oddsmith.ledger.database import Database
 from oddsmith.ledger.store import Ledger, current_cycle
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
-FUND, HELD, CYCLES_A_VERSION = "research", 40, 2000
+FUND, VETERAN, HELD, CYCLES_A_VERSION = "research", "veteran", 40, 2000
+REASONS = Rationale("Because. " * 60, "It resolves YES if the thing happens.")
 FEES, CENT = Fees(Decimal("0.07")), Decimal("0.01")
 
 
@@ -53,20 +54,28 @@ def write_ledger(home, entries, seed):
     """One fund that every five minutes forecasts and buys one market, settles one, and marks its forty."""
     chance, clock, held = random.Random(seed), SetClock(), deque()
     ledger, cycle, written = Ledger(Database(home / "ledger.db", durable=False), clock), 0, 1
-    ledger.append(facts.FundOpened(FUND, FUND, Decimal(100_000), ("kalshi",), ("manual",), True))
+    ledger.append(facts.FundOpened(FUND, FUND, Decimal(100_000), ("kalshi",), (VETERAN,), True))
     while written < entries:
         with ledger.write() as writing:
             for _ in range(100):
                 writing.now = START + timedelta(minutes=5 * cycle)
-                some = list(one_cycle(cycle, writing.now, held, chance))
+                some = list(one_cycle(cycle, writing.now, held, chance, VETERAN))
                 current_cycle.set(some[-1].key)
                 writing.append(*some)
                 cycle, written = cycle + 1, written + len(some)
     ledger.database.close()
 
 
-def one_cycle(cycle, now, held, chance):
-    version, market, key = f"manual@{cycle // CYCLES_A_VERSION:012x}", f"kalshi:M{cycle}", f"cycle-{cycle}"
+def write_lost_order(home, *_):
+    """An order of the fund `account` whose sender was killed."""
+    market, ledger = "kalshi:M1", Ledger(Database(home / "ledger.db", durable=False), Clock())
+    intent = Intent(market, Side.YES, Action.BUY, Decimal(1), CENT, Purpose.EDGE, Decimal(1), Backing({}))
+    ledger.append(facts.Intended("account", market, "lost", intent))
+    ledger.database.close()
+
+
+def one_cycle(cycle, now, held, chance, playbook="manual"):
+    version, market, key = f"{playbook}@{cycle // CYCLES_A_VERSION:012x}", f"kalshi:M{cycle}", f"cycle-{cycle}"
     if not cycle % CYCLES_A_VERSION:
         yield facts.VersionAdopted(version, "")
     yield facts.CycleStarted(key, "run", "0.1.0", f"{cycle // CYCLES_A_VERSION:040x}", "", (version,))
@@ -75,7 +84,7 @@ def one_cycle(cycle, now, held, chance):
     score = score_of(estimate, touch, FEES, now, StandingRules())
     yield facts.Followed(market, f"kalshi:E{cycle // 3}", f"Will thing {cycle} happen?", None, ())
     yield facts.Spent(version, "model", CENT, now.date(), (FUND,))
-    yield facts.Forecasted(market, Forecast(estimate, version, now, touch, (FUND,)), Rationale("Because. " * 60), score)
+    yield facts.Forecasted(market, Forecast(estimate, version, now, touch, (FUND,)), REASONS, score)
     yield facts.Refused(FUND, f"kalshi:M{cycle // 2}", chance.choice(list(Reason)[12:24]), "a reason, with its numbers")
     intent = Intent(
         market, Side.YES, Action.BUY, contracts, ask, Purpose.EDGE, contracts, Backing({version: Decimal(1)})
@@ -99,6 +108,7 @@ if __name__ == "__main__":
 
     kind, path, size, seed = sys.argv[1], Path(sys.argv[2]), *map(int, sys.argv[3:])
     writers = {"ledger": write_ledger, "forecasts": write_forecasts, "one-event": partial(write_forecasts, events=1)}
+    writers["lost-order"] = write_lost_order
     if kind == "quotes":
         write_quotes(path, size, 200, 100, seed)
     else:
