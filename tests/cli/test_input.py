@@ -149,3 +149,17 @@ def test_quick_commands_do_not_load_heavy_libraries(command, heavy):
     script = f"import sys; from oddsmith.cli import execute; execute([{command!r}]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert set(heavy.split()).isdisjoint(loaded)
+
+
+@pytest.mark.parametrize("words", [("status", "--home"), ("status", "--config"), ("export", "--out")])
+def test_an_empty_path_is_not_the_current_folder(oddsmith, monkeypatch, tmp_path, words):
+    monkeypatch.chdir(tmp_path)
+    result = oddsmith.text(*words, "")
+    assert (result.code, f"{words[1]} is empty" in result.err) == (2, True)
+
+
+def test_with_standard_input_closed_there_is_nobody_to_ask(oddsmith, stage, monkeypatch):
+    oddsmith.trust_manual()
+    oddsmith.bet(stage.kalshi("A-1"), "0.7")
+    monkeypatch.setattr("sys.stdin", None)
+    assert "nobody to ask" in oddsmith.text("close").err

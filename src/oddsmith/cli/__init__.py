@@ -13,7 +13,9 @@ from cyclopts import App, CycloptsError, Group
 from oddsmith import __version__
 from oddsmith.cli import (
     accounts,
+    advice,
     backtesting,
+    closing,
     completion,
     cycles,
     dashboard,
@@ -27,6 +29,7 @@ from oddsmith.cli import (
     results,
     sandbox,
     scanning,
+    skills,
     start,
 )
 from oddsmith.cli.options import variables_with
@@ -56,8 +59,8 @@ _GROUPS: dict[str, Sequence[Callable[..., object]]] = {
         record.verify,
     ),
     "Results": (*backtesting.COMMANDS, *results.COMMANDS),
-    "Research": (experts.watch, experts.skills, experts.advise, experiments.review, experiments.experiment),
-    "Manage": (funds.halt, funds.resume, funds.close, accounts.resolve, funds.fund, funds.init, accounts.doctor),
+    "Research": (experts.watch, skills.skills, advice.advise, experiments.review, experiments.experiment),
+    "Manage": (funds.halt, funds.resume, closing.close, accounts.resolve, funds.fund, funds.init, accounts.doctor),
     "Several machines": (machines.move, machines.worker),
 }
 for _order, (_name, _commands) in enumerate(_GROUPS.items()):

@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from oddsmith.cli.options import (
-    DEFAULTS,
-    Common,
-    Flag,
-    FundName,
-    VenueName,
-    venue_or_all,
-)
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, VenueName, venue_or_all
 from oddsmith.errors import InputError, OddsmithError, SafetyError
 
 if TYPE_CHECKING:
@@ -45,7 +38,7 @@ def run(
     elif key:
         raise InputError("--key names one cycle, and `run --sandbox` runs many")
     else:
-        from oddsmith.cli.demo import rehearse
+        from oddsmith.cli.rehearsal import rehearse
 
         rehearse(common, days or 30, seed, fund, venue_or_all(venue), confirm)
 

@@ -14,7 +14,6 @@ Port = Annotated[int, Parameter(help="The dashboard's port; 0 is any.", validato
 def dashboard(*, host: Host = HOST, port: Port = PORT, common: Common = DEFAULTS) -> None:
     """Watch the funds in a browser. It only reads."""
     import signal
-    import sys
     import threading
     from contextlib import suppress
 
@@ -24,5 +23,4 @@ def dashboard(*, host: Host = HOST, port: Port = PORT, common: Common = DEFAULTS
     with suppress(KeyboardInterrupt), common.runtime() as runtime, serving(runtime, host, port) as url:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         emit(common, {"url": url}, lambda screen: screen.line(f"The dashboard is at {url} (Ctrl-C stops it)."))
-        sys.stdout.flush()
         threading.Event().wait()

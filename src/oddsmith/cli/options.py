@@ -1,6 +1,6 @@
 """The options that every command takes, and the runtime that they make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from oddsmith.errors import InputError
 
@@ -23,12 +23,22 @@ VenueName = Annotated[str | None, Parameter(help="Only this venue: kalshi, polym
 MarketName = Annotated[str, Parameter(help="kalshi:TICKER, polymarket:ID, polymarket-us:SLUG or jupiter:POLY-ID.")]
 
 
+def _named_path(_: type, tokens: Sequence[Token]) -> Path:
+    """An unset shell variable would otherwise pass for the current folder."""
+    if not tokens[0].value.strip():
+        raise InputError(f"{tokens[0].keyword} is empty")
+    return Path(tokens[0].value)
+
+
+NamedPath = Annotated[Path | None, Parameter(converter=_named_path)]
+
+
 @Parameter(name="*", group="Common options")
 @dataclass(frozen=True, kw_only=True)
 class Common:
-    home: Annotated[Path | None, Parameter(help="The folder that holds all state.")] = None
-    config: Annotated[Path | None, Parameter(help="The settings file, in place of oddsmith.toml in the home.")] = None
-    env_file: Annotated[Path | None, Parameter(help="A file of NAME=value lines to add to the environment.")] = None
+    home: Annotated[NamedPath, Parameter(help="The folder that holds all state.")] = None
+    config: Annotated[NamedPath, Parameter(help="The settings file, in place of oddsmith.toml in the home.")] = None
+    env_file: Annotated[NamedPath, Parameter(help="A file of NAME=value lines to add to the environment.")] = None
     sandbox: Annotated[Flag, Parameter(help="Use the simulated world, and its own state.")] = False
     json: Annotated[Flag, Parameter(help="Print one JSON document.")] = False
 

@@ -76,7 +76,7 @@ def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: 
             msgspec.to_builtins(each, builtin_types=(Decimal,), str_keys=True) for each in (document, more)
         )
         extra |= {"credit": credit} if credit else {}
-        print(json.dumps({**fields, **extra, "simulated": simulated}, indent=2, default=plain))
+        print(json.dumps({**fields, **extra, "simulated": simulated}, indent=2, default=plain), flush=True)
         return
     screen = Screen()
     if simulated:
@@ -90,7 +90,7 @@ def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: 
 def working(runtime: Runtime) -> "Iterator[Status]":
     """Show what the engine is doing, on standard error."""
     with Console(stderr=True).status("Starting") as status:
-        runtime.progress = lambda text: status.update(Text(text))
+        runtime.progress = lambda text: status.update(Text(clean(text)))
         yield status
 
 
@@ -116,7 +116,7 @@ def asking(runtime: Runtime) -> Iterator[None]:
 def ask(question: str) -> bool | None:
     """None when there is nobody to ask."""
     print(f"{clean(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
+    answer = sys.stdin.readline() if sys.stdin else ""
     return answer.strip().lower() in ("y", "yes") if answer else None
 
 

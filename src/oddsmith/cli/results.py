@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, expanded, number
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, NamedPath, expanded, number
 from oddsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def report(
     file: Annotated[Path | None, Parameter(help="With --extract, where to write it.")] = None,
     /,
     *,
-    out: Annotated[Path | None, Parameter(help="The folder to write to, in place of results/ in the home.")] = None,
+    out: Annotated[NamedPath, Parameter(help="The folder to write to, in place of results/ in the home.")] = None,
     extract: Annotated[Flag, Parameter(help="Also write the numbers-only extract, which is safe to publish.")] = False,
     source: Annotated[Path | None, Parameter(name="--from", help="Rebuild from an extract, with no ledger.")] = None,
     benchmark: Annotated[Path | None, Parameter(help="A CSV file of dates and closes to compare with.")] = None,
@@ -104,7 +104,7 @@ def export(
     /,
     *,
     form: Annotated[Literal["csv", "json", "parquet"] | None, Parameter(name="--format", help="csv.")] = None,
-    out: Annotated[Path | None, Parameter(help="A folder or, for one table, a file. results/ in the home.")] = None,
+    out: Annotated[NamedPath, Parameter(help="A folder or, for one table, a file. results/ in the home.")] = None,
     fund: FundName = None,
     overwrite: Overwrite = False,
     common: Common = DEFAULTS,

@@ -17,7 +17,7 @@ def load(runtime: Runtime, name: str, shape: type[dict[str, T]]) -> dict[str, T]
     try:
         path = runtime.files(runtime.home.state / _FOLDER).fetch(f"{name}.json")
         return msgspec.json.decode(path.read_bytes(), type=shape)
-    except (FileNotFoundError, msgspec.MsgspecError):
+    except (FileNotFoundError, ValueError, RecursionError):
         return {}
 
 

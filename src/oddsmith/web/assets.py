@@ -2,6 +2,8 @@
 
 import gzip
 import hashlib
+import zlib
+from contextlib import suppress
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
@@ -42,12 +44,16 @@ def _made(name: str) -> bytes:
     raise HTTPException(404)
 
 
+@cache
 def _vega(folder: Path) -> bytes:
     """Bundling starts a JavaScript engine, which a restart is spared."""
     path = folder / f"vega-{metadata.version('vl-convert-python')}.js.gz"
-    if not path.exists():
+    with suppress(OSError, EOFError, zlib.error):
+        if gzip.decompress(packed := path.read_bytes()):
+            return packed
+    with suppress(OSError):  # it is only a cache
         replace_file(path, _bundle())
-    return path.read_bytes()
+    return _bundle()
 
 
 @cache
