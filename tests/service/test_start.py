@@ -178,6 +178,35 @@ def test_quotes_follow_the_market_between_turns_and_are_pulled_at_the_end(capsys
     assert (list(owner.exchange.state.resting()), fund["orders"]) == ([], [])
 
 
+@pytest.mark.parametrize(("venue", "signalled"), [("kalshi", 1.1), ("polymarket-us", 1.1), ("kalshi", 4)])
+def test_quotes_are_pulled_though_the_database_is_away(capsys, home, monkeypatch, venue, signalled):
+    owner, works, resting = Owner(capsys, home, monkeypatch, venue), Database.transaction, []
+    owner.set_up(f'quoting = {{ markets = ["{owner.market}"] }}')
+    owner.rig.quote(owner.market, "0.47", "0.53")
+    owner("monitor"), owner.forecast(0.5)
+
+    def away(*_, **__):
+        raise OddsmithError("cannot use the database")
+
+    def look():
+        resting.append(len(list(owner.exchange.state.resting())))
+
+    def fail():
+        look(), owner.exchange.fill_resting(next(iter(owner.exchange.state.resting())), 3)
+        monkeypatch.setattr(Database, "transaction", away)
+
+    with monkeypatch.context() as patch:
+        steps = (1.05, fail), (1.06, lambda: patch.setattr("oddsmith.engine.runtime.Runtime.lock", away))
+        timed(monkeypatch, owner.rig.clock, *steps, (signalled, look), (signalled, terminate))
+        result = owner.text("start", "--no-dashboard", "--speed", "inf")
+    look()
+    assert resting == [2, 2 if signalled < 2 else 0, 0]
+    assert (result.code, "Ran from" in result.out, "may still rest" in result.err) == (1, True, False)
+    monkeypatch.setattr(Database, "transaction", works)
+    owner("halt"), owner("monitor")
+    assert (owner.held()[owner.market]["by_hand"], owner.fund()["orders"], owner.agrees()) == ("0", [], True)
+
+
 def test_one_start_a_home_and_its_dashboard_reports_the_jobs(oddsmith, home, monkeypatch, capsys):
     oddsmith.configure(MANUAL)
     seen = []

@@ -15,7 +15,9 @@ _LATE = "not sent: too long had passed since it was checked"
 
 
 class LiveBroker:
-    def __init__(self, trader: Trader, clock: Clock) -> None:
+    def __init__(self, trader: Trader, clock: Clock, quotes: dict[str, str]) -> None:
+        """Each quote is noted in `quotes` as it is placed, so that it can be pulled even if it is never recorded."""
+        self._quotes = quotes
         self._trader = trader
         self._clock = clock
 
@@ -36,7 +38,9 @@ class LiveBroker:
                 return
         event: Event
         try:
-            event = Accepted(order, await self._trader.place(order, intent))
+            event = Accepted(order, venue_id := await self._trader.place(order, intent))
+            if intent.posting:
+                self._quotes[venue_id] = intent.market
         except ServiceError as error:
             refused = not error.sent or self._trader.is_refusal(error)
             event = Ended(order, f"not placed: {error}") if refused else Unknown(order, str(error))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 
@@ -11,6 +11,7 @@ from oddsmith.cli.options import Common
 from oddsmith.cli.output import SIMULATED, Screen, emit
 from oddsmith.cli.signals import until_signalled
 from oddsmith.config.schedule import Topic
+from oddsmith.engine.jobs import ScheduledJob
 from oddsmith.engine.runtime import Runtime
 from oddsmith.reports.status import status
 from oddsmith.sandbox.clock import SimulatedClock
@@ -57,20 +58,31 @@ def keep(common: Common, runtime: Runtime, address: tuple[str, int] | None, days
                 await until_signalled(keeper.keep(), keeper.stopping)
         return keeper
 
-    jobs = runtime.run(work()).jobs
-    after, trades = status(runtime), {topic: trail.counts[topic] for topic in reversed(TRADES)}
+    _recap(common, runtime, began, runtime.run(work()).jobs, trail.counts)
+
+
+def _recap(
+    common: Common, runtime: Runtime, began: datetime, jobs: Sequence[ScheduledJob], counts: Counter[Topic]
+) -> None:
+    """If the ledger cannot be read, all else is shown before that is raised."""
+    trades = {topic: counts[topic] for topic in reversed(TRADES)}
+    listed = [{"name": job.name, "times": job.attempts, "failed": job.failed, "problem": job.problem} for job in jobs]
+    after = None
 
     def show(screen: Screen) -> None:
-        screen.heading(f"Ran from {began:%Y-%m-%d %H:%M} to {after.at:%Y-%m-%d %H:%M} UTC")
+        screen.heading(f"Ran from {began:%Y-%m-%d %H:%M} to {runtime.clock.now():%Y-%m-%d %H:%M} UTC")
         rows = ((job.name, f"{job.attempts:,}", f"{job.failed:,}", job.problem) for job in jobs)
         screen.table(("job", ">times", ">failed", "~"), rows)
         screen.line(", ".join(f"{topic}s {count:,}" for topic, count in trades.items()).capitalize() + ".")
-        show_funds(screen, after)
-        screen.line()
-        show_head(screen, after)
+        if after:
+            show_funds(screen, after)
+            screen.line()
+            show_head(screen, after)
 
-    listed = [{"name": job.name, "times": job.attempts, "failed": job.failed, "problem": job.problem} for job in jobs]
-    emit(common, after, show, began=began, jobs=listed, trades=trades)
+    try:
+        after = status(runtime)
+    finally:
+        emit(common, after or {}, show, began=began, jobs=listed, trades=trades)
 
 
 def _variables(common: Common) -> dict[str, str]:

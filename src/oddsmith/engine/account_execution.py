@@ -1,7 +1,6 @@
 """An account fund's execution. Observing takes every step but the last; only a live fund has a trader to take it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from uuid import uuid4
 
@@ -29,14 +28,9 @@ from oddsmith.venues.transport import ServiceError
 
 
 async def cancel_orders(account: Account, orders: Sequence[OpenOrder]) -> bool:
-    """Whether every cancel was taken. Only the next statement shows what became of each order."""
-    taken = 0
-    for order in orders:
-        if account.trader and order.venue_id:
-            with suppress(ServiceError):
-                await account.trader.cancel(order.venue_id, order.intent.market)
-                taken += 1
-    return taken == len(orders)
+    """Whether each has an id at the venue, and its cancel was taken."""
+    named = {order.venue_id: order.intent.market for order in orders if order.venue_id}
+    return await account.cancel(named) and len(named) == len(orders)
 
 
 def _sold(intent: Intent) -> str | None:
@@ -46,9 +40,8 @@ def _sold(intent: Intent) -> str | None:
 class AccountExecution(Execution):
     def __init__(self, runtime: Runtime, fund: Fund) -> None:
         self._account = connect(runtime, fund)
-        super().__init__(
-            runtime, fund, LiveBroker(self._account.trader, runtime.clock) if self._account.trader else None
-        )
+        trader, quotes = self._account.trader, self._account.quotes
+        super().__init__(runtime, fund, LiveBroker(trader, runtime.clock, quotes) if trader else None)
         self._mirror = mirror_of(runtime, fund)
         self._stopped: Refusal | None = None  # nothing more is sent in this round
 
@@ -64,6 +57,9 @@ class AccountExecution(Execution):
     async def _level(self, selling: str | None) -> bool:
         await self._mirror.reconcile()
         if self._account.trader:
+            resting = {each.venue_id: each.intent.market for each in self.quotes().values() if each.venue_id}
+            self._account.quotes.clear()
+            self._account.quotes.update(resting)
             await self.withdraw(self._unwanted())
         self._stopped = self._mirror.obstacle() or self._stopped
         return not self._refused(self._mirror.obstacle(selling))

@@ -1,9 +1,9 @@
 """Connecting an account fund to its venue. Elsewhere a key only signs a socket's handshake."""
 
 import hashlib
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import filelock
@@ -20,6 +20,7 @@ from oddsmith.venues.account import AccountReader, Trader
 from oddsmith.venues.kalshi.account import KalshiAccount, KalshiTrader
 from oddsmith.venues.polymarket_us.account import PolymarketUsAccount, PolymarketUsTrader
 from oddsmith.venues.signing import kalshi_signer, polymarket_us_signer
+from oddsmith.venues.transport import ServiceError
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,18 @@ class Account:
     reader: AccountReader
     trader: Trader | None  # only when live, so that an observer has nothing to write with
     address: str = ""  # of a wallet
+    quotes: dict[str, str] = field(default_factory=dict)  # the market of each that may rest, by the venue's id
+
+    async def cancel(self, orders: Mapping[str, str]) -> bool:
+        """Whether every cancel was taken. Only the next statement shows what became of each order."""
+        taken = 0
+        for venue_id, market in orders.items():
+            if self.trader:
+                with suppress(ServiceError):
+                    await self.trader.cancel(venue_id, market)
+                    self.quotes.pop(venue_id, None)
+                    taken += 1
+        return taken == len(orders)
 
 
 def connect(runtime: Runtime, fund: Fund, *, rebinding: bool = False) -> Account:

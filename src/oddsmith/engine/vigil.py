@@ -21,7 +21,7 @@ from oddsmith.engine.skills import library
 from oddsmith.engine.steps import Steps
 from oddsmith.engine.streaming import Streams
 from oddsmith.engine.waking import cues_of
-from oddsmith.errors import InputError, LedgerError, OddsmithError
+from oddsmith.errors import InputError, LedgerError, OddsmithError, SafetyError
 from oddsmith.tasks import task_group
 
 _GATHER_SECONDS = 2  # so that forecasts that end together are sized together
@@ -126,6 +126,8 @@ class Vigil:
         except LedgerError:
             raise
         except OddsmithError as error:
+            if fund and not isinstance(error, SafetyError):
+                await self.abandon_quotes(fund)
             return error
         self._on_cycle(done)
         return hindrance(done)
@@ -209,7 +211,7 @@ class Vigil:
     async def _between_orders(self) -> AsyncIterator[None]:
         """Orders are sent, and followed to their end, only under their fund's lock."""
         async with AsyncExitStack() as locks:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, OddsmithError):  # with no database, no order can be begun
                 async with asyncio.timeout(_ORDER_SECONDS):
                     for fund in _live(self.funds):
                         await locks.enter_async_context(self._runtime.lock(f"fund-{fund.id}"))
@@ -220,7 +222,19 @@ class Vigil:
             async with asyncio.timeout(_PULL_SECONDS):
                 await Steps(lane(self._runtime)).pull([fund])
         except (OddsmithError, OSError) as error:
-            self._on_trouble(f"{fund.id}: its quotes may still rest: {str(error) or 'the venue took too long'}")
+            if isinstance(error, SafetyError | TimeoutError) or not await self.abandon_quotes(fund):
+                self._on_trouble(f"{fund.id}: its quotes may still rest: {str(error) or 'the venue took too long'}")
+
+    async def abandon_quotes(self, fund: Fund) -> bool:
+        """Cancel them from memory, since with no ledger nothing watches them. Whether the venue took every cancel.
+
+        The next cycle books what became of them.
+        """
+        account = self._runtime.accounts.get(fund.id)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PULL_SECONDS):
+                return account is None or await account.cancel(dict(account.quotes))
+        return False
 
 
 def _live(funds: Sequence[Fund]) -> list[Fund]:

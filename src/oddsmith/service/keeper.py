@@ -26,6 +26,7 @@ from oddsmith.service.commands import end_orphan, run_command
 from oddsmith.service.cursors import load, store
 from oddsmith.service.notices import News, cursor_now, news_since
 from oddsmith.service.tenure import Tenure
+from oddsmith.tasks import together
 
 _RUN, _TURNS = "run", "schedule"
 _OVERDUE = timedelta(minutes=15)
@@ -146,6 +147,7 @@ class Keeper:
             try:
                 news = news_since(self._runtime, self._shown, self._everything, {})
             except OddsmithError as error:
+                await together(map(self._vigil.abandon_quotes, self._vigil.funds))
                 await self._alerts.tell_outage(str(error))
                 raise
             self._shown = news.cursor
