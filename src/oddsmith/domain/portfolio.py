@@ -219,7 +219,8 @@ class Portfolio(Struct, frozen=True, kw_only=True):
             positions[market] = replace(held, mark=mark, marked_at=held.marked_at if mark.stale else at)
             if new:
                 value += positions[market].value - held.value
-        marked = replace(self, positions=positions, totals=replace(self.totals, value=value))._no_later_than(at)
+        marked = replace(self, positions=positions, totals=replace(self.totals, value=value))
+        marked = marked if self.shards else marked.no_later_than(at)  # an account waits until its venue is read
         marked = replace(marked, marked_equity=(equity := marked.equity))
         if self.capital is None and self.shards:
             return replace(marked, capital=equity, peak=equity, day_start=equity, day_low=equity)
@@ -274,7 +275,7 @@ class Portfolio(Struct, frozen=True, kw_only=True):
         since = now - SPENDING_WINDOW
         return [each for each in self.spending if each[0] > since]
 
-    def _no_later_than(self, now: datetime) -> "Portfolio":
+    def no_later_than(self, now: datetime) -> "Portfolio":
         """What a clock that ran fast dated ahead happened by now at the latest, and must not bind until that date."""
         spending = self.spending
         if spending and max(spending)[0] > now:

@@ -160,7 +160,8 @@ class Lookout:
             if self._feed and self._feed.prints(market, now) is not None:
                 self._traded[market] = (now, set())
             else:
-                since[market] = self._traded.setdefault(market, (now, set()))
+                at, ids = self._traded.setdefault(market, (now, set()))
+                since[market] = (min(at, now), ids)  # the clock may have been set back
         read = await self._hub.prints({market: at for market, (at, _) in since.items()})
         lists = {market: prints for market, prints in read.items() if isinstance(prints, list)}
         for market, prints in lists.items():

@@ -53,9 +53,9 @@ class Mirror:
 
     async def reconcile(self) -> Refusal | None:
         """Read and book until the ledger equals the account and no order is in doubt, or say why that failed."""
-        clock, hub, venue = self.runtime.clock, self.runtime.venues, self.account.binding.venue
+        loop, hub, venue = asyncio.get_running_loop(), self.runtime.venues, self.account.binding.venue
         waited = self.problem is not None and self.problem.reason is not Reason.VENUE_UNAVAILABLE
-        give_up_at = clock.now() + (timedelta() if waited and not self._in_doubt() else self._lag + _GRACE)
+        give_up_at = loop.time() + (0 if waited and not self._in_doubt() else (self._lag + _GRACE).total_seconds())
         for pause in chain(_PAUSES, repeat(_PAUSES[-1])):
             answered, self.holdings = False, {}
             if not hub.resting(venue):
@@ -63,7 +63,7 @@ class Mirror:
                     self.problem, answered = await self._read_and_book(), True
             if not answered:
                 self.problem = Refusal(None, Reason.VENUE_UNAVAILABLE, hub.failures[venue])
-            if not (answered and self.problem) or clock.now() >= give_up_at or self._is_hopeless():
+            if not (answered and self.problem) or loop.time() >= give_up_at or self._is_hopeless():
                 break
             self.runtime.progress(f"Waiting for {venue}'s records to agree")
             await asyncio.sleep(pause)

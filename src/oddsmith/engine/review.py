@@ -36,7 +36,7 @@ def is_due(runtime: Runtime) -> bool:
         last, settled = reading.find(REVIEWS, ""), _settled_events(reading)
         since = last.at if last else min(each.opened_at for each in reading.live(FUNDS).values())
     fresh = settled - (last.review.settled_events if last else 0)
-    return 0 < rules.every_days <= (runtime.clock.now() - since) / timedelta(days=1) and fresh >= rules.least_events
+    return 0 < rules.every_days <= abs(runtime.clock.now() - since) / timedelta(days=1) and fresh >= rules.least_events
 
 
 async def review(runtime: Runtime, desk: Desk) -> Reviewed:

@@ -36,7 +36,10 @@ _LEAVING = (Purpose.CLOSE, Purpose.TAKE_PROFIT, Purpose.UNWIND)
 
 def change_portfolio(views: Views, fact: PortfolioFact, at: datetime) -> None:
     fund = views.get(FUNDS, fact.fund)
-    views.put(FUNDS, fact.fund, replace(fund, portfolio=_portfolio(fund.portfolio.on(at.date()), fact, at)))
+    # A venue is read only while the clock is right, so an account takes the date from nothing else.
+    unvouched = fund.opened.account and isinstance(fact, facts.Marked | facts.Halted | facts.Resumed)
+    portfolio = fund.portfolio if unvouched else fund.portfolio.on(at.date())
+    views.put(FUNDS, fact.fund, replace(fund, portfolio=_portfolio(portfolio, fact, at)))
     match fact:
         case facts.Reported():
             _reported(views, fact, fund, at)
@@ -105,7 +108,7 @@ def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portf
         case facts.Adopted():
             return replace(portfolio.adopted(fact.holdings, at), cash=fact.cash)
         case facts.Reconciled():
-            return replace(portfolio, shards=fact.shards, venue_value=fact.value)
+            return replace(portfolio.no_later_than(at), shards=fact.shards, venue_value=fact.value)
         case facts.BasketOpened():
             return replace(portfolio, baskets=portfolio.baskets | {fact.key: fact.basket})
         case facts.BasketClosed():

@@ -1,9 +1,7 @@
 """Whether everything that a cycle needs is in order. It only reads, and spends nothing."""
 
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -21,7 +19,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.sockets import socket_of
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.views import FundRecord
-from oddsmith.venues.transport import ServiceError
+from oddsmith.venues.transport import ServiceError, wrong_clock
 
 _MOST_SKEW = 5  # seconds; Kalshi is known to accept this much
 # What a venue's smallest order costs at its lowest price, and at even odds.
@@ -101,21 +99,17 @@ def _workers(runtime: Runtime) -> Iterator[Check]:
 async def _venue(runtime: Runtime, venue: str, *, signs: bool) -> Check:
     try:
         reply = await runtime.venues.readers[venue].probe()
-        theirs = parsedate_to_datetime(reply.date)
     except ServiceError as error:
         return Check(venue, "failure", str(error), "Check the network, and that the venue serves your region")
-    except ValueError:
+    if (skew := reply.clock_error(runtime.clock.now())) is None:
         return Check(venue, "warning", "it answers, but does not give its time, so the clock was not checked")
-    # The header is cut to the second, and was written somewhere between the asking and the answer.
-    theirs = theirs.replace(tzinfo=theirs.tzinfo or UTC)
-    ahead, behind = (reply.seen_at - theirs).total_seconds() - 1, (theirs - runtime.clock.now()).total_seconds()
-    if max(ahead, behind) <= _MOST_SKEW:
+    if abs(skew) <= _MOST_SKEW:
         return Check(venue, "ok", f"it answers, and its clock is within {_MOST_SKEW} s of this machine's")
-    finding = (
-        f"this machine's clock is {max(ahead, behind):.0f} s {'ahead of' if ahead > behind else 'behind'} the venue's"
-    )
     return Check(
-        venue, "failure" if signs else "warning", finding, "Turn on network time; signed requests fail without it"
+        venue,
+        "failure" if signs else "warning",
+        wrong_clock(skew),
+        "Turn on network time; signed requests fail without it",
     )
 
 

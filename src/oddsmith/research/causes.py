@@ -39,7 +39,7 @@ def cause(known: Knowledge, subject: Subject, rules: Expert, now: datetime) -> C
     if view.rules != rules_hash(market):
         return Cause.RULES
     # Each move that it chased in the last hour doubles the next one needed, or a jumpy market would drain the budget.
-    needed = rules.price_move * 2 ** sum(now - at < CHASE_WINDOW for at in known.chased)
+    needed = rules.price_move * 2 ** sum(abs(now - at) < CHASE_WINDOW for at in known.chased)
     if touch and (view.mid is None or float(abs(touch.mid - view.mid)) >= needed):
         return Cause.PRICE
     age, deadline = abs(now - view.at), market.ends_at

@@ -30,7 +30,7 @@ _LATE = timedelta(minutes=15)
 class Alerts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._turn = runtime, threading.Lock()
-        self._failing: dict[str, tuple[int, datetime]] = {}  # by address: failures in a row, and when to try again
+        self._failing: dict[str, tuple[int, datetime]] = {}  # by address: failures in a row, and when the last was
         self._told_of_outage: set[str] = set()
 
     @cached_property
@@ -84,13 +84,14 @@ class Alerts:
         if sent := address.send(title(self._runtime, _tally(news.counts)), _lines(news, now), trouble=trouble):
             self._failing.pop(address.key, None)
         else:
-            failures = self._failing.get(address.key, (0, now))[0]
-            rest = min(timedelta(minutes=2 ** min(failures, 10)), _LONGEST_REST)
-            self._failing[address.key] = (failures + 1, now + rest)
+            self._failing[address.key] = (self._failing.get(address.key, (0, now))[0] + 1, now)
         return sent
 
     def _is_resting(self, address: "Address") -> bool:
-        return address.key in self._failing and self._runtime.clock.now() < self._failing[address.key][1]
+        if address.key not in self._failing:
+            return False
+        failures, last = self._failing[address.key]
+        return abs(self._runtime.clock.now() - last) < min(timedelta(minutes=2 ** min(failures - 1, 10)), _LONGEST_REST)
 
     def _stored(self) -> dict[str, Cursor]:
         """Those that are not ahead of the ledger, as they would be of one that was restored from a backup."""

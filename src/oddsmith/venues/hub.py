@@ -46,13 +46,13 @@ class Venues:
         self.failures: dict[str, str] = {}  # by venue, since `forget`
         self.answered: set[str] = set()
         self._clock = clock
-        self._resting_until: dict[str, datetime] = {}
+        self._unreachable_at: dict[str, datetime] = {}
 
     def forget(self) -> None:
-        self.failures, self.answered, self._resting_until = {}, set(), {}
+        self.failures, self.answered, self._unreachable_at = {}, set(), {}
 
     def resting(self, venue: str) -> bool:
-        return venue in self._resting_until and self._clock.now() < self._resting_until[venue]
+        return venue in self._unreachable_at and abs(self._clock.now() - self._unreachable_at[venue]) < _REST
 
     @contextmanager
     def guard(self, venue: str) -> Iterator[None]:
@@ -62,7 +62,7 @@ class Venues:
         except ServiceError as error:
             self.failures[venue] = str(error)
             if error.retry_after is not None:
-                self._resting_until[venue] = self._clock.now() + _REST
+                self._unreachable_at[venue] = self._clock.now()
         else:
             self.answered.add(venue)
 
@@ -99,11 +99,11 @@ class Venues:
 
     async def _fresh(self, markets: Iterable[str], read: Read[T]) -> dict[str, T | Refusal]:
         """Waiting for a venue that never answers must not leave the others' prices too old to use."""
-        began, failed = self._clock.now(), dict(self._resting_until)
+        began, failed = self._clock.now(), dict(self._unreachable_at)
         found = await self._each(markets, read)
         if self._clock.now() - began > _SLOW:
             again = [key for key, each in found.items() if not isinstance(each, Refusal)]
-            if self._resting_until == failed:  # nor must a venue that sends its books one by one
+            if self._unreachable_at == failed:  # nor must a venue that sends its books one by one
                 quick = [key for key in again if self.readers[venue_of(key)].batches_books]
                 again = quick if len(quick) < len(again) else []
             found |= await self._each(again, read)

@@ -162,7 +162,10 @@ class Replica(ABC):
     def _batches(self, markets: Collection[str], now: datetime) -> Iterator[list[str]]:
         sound = sorted(set(markets) - self._suspects.keys())
         yield from (sound[start : start + _BATCH] for start in range(0, len(sound), _BATCH))
-        yield from ([market] for market, at in sorted(self._suspects.items()) if market in markets and at <= now)
+        yield from ([market] for market in sorted(self._suspects.keys() & set(markets)) if self._is_due(market, now))
+
+    def _is_due(self, suspect: str, now: datetime) -> bool:
+        return not now < self._suspects[suspect] <= now + _AFTER_REFUSAL  # any later, and the clock was set back
 
     def _refused(self, markets: Collection[str], why: str, now: datetime) -> None:
         """One unknown market can fail a request for many, so each is next asked for alone."""

@@ -4,7 +4,8 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 import httpx2
@@ -60,6 +61,16 @@ class Reply:
     body: bytearray
     seen_at: datetime
     date: str = ""  # by the server's clock
+
+    def clock_error(self, now: datetime) -> float | None:
+        """Seconds by which this machine's clock is surely ahead of the server's, or if negative, behind it."""
+        try:
+            theirs = parsedate_to_datetime(self.date)
+        except (ValueError, OverflowError):
+            return None
+        # The header is cut to the second, and was written somewhere between the asking and the answer.
+        theirs = theirs.replace(tzinfo=theirs.tzinfo or UTC)
+        return max(0, (self.seen_at - theirs).total_seconds() - 1) + min(0, (now - theirs).total_seconds())
 
     def decode(self, shape: type[T]) -> T:
         try:
@@ -191,6 +202,10 @@ class Service:
             retry_after=pause if status in (408, 429) or status >= 500 else None,
             body=body,
         )
+
+
+def wrong_clock(error: float) -> str:
+    return f"this machine's clock is {abs(error):.0f} s {'ahead of' if error > 0 else 'behind'} the venue's"
 
 
 def _seconds(response: httpx2.Response, header: str) -> int:

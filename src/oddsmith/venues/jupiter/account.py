@@ -96,7 +96,7 @@ class JupiterAccount:
     async def _history(self, since: datetime) -> list[wire.Happening]:
         """Whole pages, since an old row may belong with a new one; and by id, since a new row shifts the pages."""
         found, start = dict[int, wire.Happening](), since.timestamp()
-        async with aclosing(pages(self._api, "/history", self._whose, Raw)) as replies:
+        async with aclosing(pages(self._api, "/history", self._whose, Raw, timely=True)) as replies:
             async for page in replies:
                 with rows.understood(self._api.name):
                     headed = [(rows.decode_row(raw, wire.Heading), raw) for raw in page.data]

@@ -16,12 +16,13 @@ from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.venues import rows
 from oddsmith.venues.jupiter import convert, wire
 from oddsmith.venues.protocol import CatalogPage
-from oddsmith.venues.transport import Query, Reply, Service, ServiceError
+from oddsmith.venues.transport import Query, Reply, Service, ServiceError, wrong_clock
 
 T = TypeVar("T")
 
 _PAGE = 100
 _THROTTLE_SECONDS = 15
+_MOST_CLOCK_ERROR = 60  # seconds; any more, and an order that is under way looks long over
 
 
 def service(
@@ -42,12 +43,15 @@ def service(
 
 
 async def pages(
-    api: Service, path: str, query: Query, row: type[T], most: int = rows.MOST_KEPT_PAGES
+    api: Service, path: str, query: Query, row: type[T], most: int = rows.MOST_KEPT_PAGES, *, timely: bool = False
 ) -> AsyncGenerator[wire.Listed[T]]:
+    """`timely` refuses a wrong clock, as the other venues do a signature."""
     start, shape = 0, wire.Listed[row]  # type: ignore[valid-type]
     for _ in range(most):
-        page = (await api.read(path, {**query, "start": start, "end": start + _PAGE})).decode(shape)
-        yield page
+        reply = await api.read(path, {**query, "start": start, "end": start + _PAGE})
+        if timely and abs(error := reply.clock_error(api.clock.now()) or 0) > _MOST_CLOCK_ERROR:
+            raise ServiceError(f"{api.name} is not used while {wrong_clock(error)}; turn on network time")
+        yield (page := reply.decode(shape))
         if not page.pagination.has_next:
             return
         if page.pagination.end <= start:
