@@ -141,7 +141,10 @@ class Runtime:
     def client(self) -> "httpx2.AsyncClient":
         import httpx2
 
-        return self._closed_later(httpx2.AsyncClient(transport=self.transport))
+        from oddsmith.venues.transport import trusted_roots
+
+        client = httpx2.AsyncClient(transport=self.transport, verify=bool(self.transport) or trusted_roots())
+        return self._closed_later(client)
 
     @cached_property
     def pages(self) -> "httpx2.AsyncClient":

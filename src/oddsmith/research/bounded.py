@@ -3,7 +3,8 @@
 import asyncio
 
 import httpx2
-from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
+from pydantic import ConfigDict, TypeAdapter
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
@@ -12,6 +13,8 @@ from pydantic_ai.usage import RequestUsage
 from oddsmith.venues.intake import ExcessError, Intake
 
 MOST_REPLY_BYTES = 8 * 2**20
+# The library's own adapter is for requests too, and takes three times as long to build.
+RESPONSES = TypeAdapter(list[ModelResponse], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 _MOST_TOKENS = 10**7
 _MOST_SEARCHES = 100
 _OF_THE_WIRE = ("content-encoding", "content-length", "transfer-encoding")
@@ -53,7 +56,7 @@ class CheckedModel(WrapperModel):
             raise
         if not _is_credible(response.usage):
             response.usage = RequestUsage()  # so all that was reserved is charged
-        ModelMessagesTypeAdapter.validate_json(ModelMessagesTypeAdapter.dump_json([response], warnings="error"))
+        RESPONSES.validate_json(RESPONSES.dump_json([response], warnings="error"))
         return response
 
 

@@ -4,26 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import cast
 
 import httpx2
 import msgspec
 import tenacity
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ModelConnectionError, ModelHTTPError, ModelQuotaExceededError
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelMessagesTypeAdapter,
-    ModelRequest,
-    ModelResponse,
-    ToolReturnPart,
-    UserPromptPart,
-)
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from oddsmith.domain.money import ZERO
 from oddsmith.research.access import Access
+from oddsmith.research.bounded import RESPONSES
 from oddsmith.research.checkpoints import Checkpointed
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Tab
 from oddsmith.research.tariff import Tariff
@@ -39,8 +32,8 @@ _FRAMING_TOKENS = 50  # around one part of a message
 _BACKOFF = tenacity.wait_exponential(multiplier=2)
 _SAYING = Checkpointed[ModelResponse](
     "model",
-    lambda response: ModelMessagesTypeAdapter.dump_json([response]),
-    lambda saved: cast(ModelResponse, ModelMessagesTypeAdapter.validate_json(saved)[0]),
+    lambda response: RESPONSES.dump_json([response]),
+    lambda saved: RESPONSES.validate_json(saved)[0],
     PAID_FAILURES,
 )
 

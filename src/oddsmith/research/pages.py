@@ -12,6 +12,7 @@ from oddsmith import __version__
 from oddsmith.research.extraction import HTML, PDF, SECONDS, extract
 from oddsmith.research.urls import is_public
 from oddsmith.venues.intake import unpacked
+from oddsmith.venues.transport import trusted_roots
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 
@@ -36,7 +37,7 @@ class WebPage:
 def public_client(sandbox_url: str | None = None) -> httpx2.AsyncClient:
     """A client that reaches only public addresses, and never through a proxy, which would resolve names itself."""
     # Connections are pooled by address. One kept alive for another name would skip that name's certificate check.
-    network = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
+    network = httpx2.AsyncHTTPTransport(verify=trusted_roots(), limits=httpx2.Limits(max_keepalive_connections=0))
     return httpx2.AsyncClient(
         transport=PublicTransport(network, _resolve),
         mounts={"all://*.example": _SandboxNews(sandbox_url)} if sandbox_url else None,
@@ -49,7 +50,7 @@ class _SandboxNews(httpx2.AsyncHTTPTransport):
     """A served sandbox's outlets have names that no DNS knows. Nothing of it but their pages can be reached."""
 
     def __init__(self, url: str) -> None:
-        super().__init__()
+        super().__init__(verify=trusted_roots())
         self._url = httpx2.URL(url)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

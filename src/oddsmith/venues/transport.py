@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import TypeVar
 
 import httpx2
@@ -32,6 +34,12 @@ _ESCAPES = re.compile(
 )  # sound ones, or half a pair
 _JSON = msgspec.json.Encoder(decimal_format="number")
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=8)
+
+
+@cache
+def trusted_roots() -> ssl.SSLContext:
+    """For every client. Each would otherwise take 40 ms to load the same certificates."""
+    return httpx2.create_ssl_context()
 
 
 class ServiceError(OddsmithError):
