@@ -15,7 +15,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat, takewhile
 from pathlib import Path
 
 import httpx2
@@ -29,8 +29,10 @@ MIB, CAP, SECONDS = 2**20, 2**30, 10
 REPLIES = ("oversized", "endless", "drip", "headers", "bomb", "layers", "zeros")
 PAGES = ("html-nested", "html-wide", "html-table", "html-attributes", "pdf-operators", "pdf-text")
 FRAMES = ("oversized", "endless", "bomb", "zeros")
+ANSWERS = ("silent", "drip", "rows", "row", "notices")
+PLAIN = "sslmode=disable&gssencmode=disable"
 CLIENTS = dict.fromkeys(("venue", "node", "search", "openai", "anthropic", "openai-compatible"), REPLIES)
-CLIENTS |= {"page": REPLIES + PAGES, "socket": FRAMES}
+CLIENTS |= {"page": REPLIES + PAGES, "socket": FRAMES, "alert": REPLIES, "database": ANSWERS}
 
 
 def pdf(content):
@@ -98,6 +100,33 @@ async def answer(reader, writer):
     writer.close()
 
 
+def message(kind, body=b""):
+    return kind + (len(body) + 4).to_bytes(4) + body
+
+
+async def database(reader, writer):
+    """Lets anyone in as PostgreSQL does, and answers the first query with the flood that the database's name says."""
+    with suppress(OSError, asyncio.CancelledError):
+        flood = re.search(rb"database\0(\w+)", await reader.read(MIB))[1].decode()
+        settings = (b"server_version\x0016.1\0", b"server_encoding\0UTF8\0", b"client_encoding\0UTF8\0")
+        writer.write(message(b"R", bytes(4)) + b"".join(message(b"S", each) for each in settings) + message(b"Z", b"I"))
+        await reader.read(MIB)
+        column = message(b"T", b"\0\1a\0" + bytes(6) + (25).to_bytes(4) + b"\xff" * 6 + bytes(2))
+        row = message(b"D", b"\0\1" + MIB.to_bytes(4) + b"x" * MIB)
+        chunks = {
+            "silent": repeat(b""),
+            "drip": chain([column, row[:11]], repeat(b"x")),
+            "rows": chain([column], repeat(row)),
+            "row": chain([column, b"D" + (2**30 - 1).to_bytes(4)], repeat(bytes(MIB))),
+            "notices": repeat(message(b"N", b"SNOTICE\0M" + b"x" * 1000 + b"\0\0") * 100),
+        }
+        for chunk in takewhile(lambda _: not reader.at_eof(), chunks[flood]):
+            writer.write(chunk)
+            await writer.drain()
+            await asyncio.sleep(0.1 if flood in ("silent", "drip") else 0)
+    writer.close()
+
+
 async def send(connection):
     """Compressed, if the client offers that."""
     with suppress(ConnectionClosed):
@@ -130,6 +159,18 @@ async def call(client, url, http):
         from oddsmith.venues.jupiter.rpc import Node, addresses
 
         return await Node(f"{url}/", addresses.VAULT, http, Clock()).balances()
+    if client == "alert":
+        from oddsmith.service import addresses
+
+        addresses.SECONDS = SECONDS
+        [address], _ = addresses.addresses_in(url.replace("http", "json") + "/")
+        return "taken" if address.send("Title", ["Line"]) else "not taken"
+    if client == "database":
+        from oddsmith.ledger import connection
+        from oddsmith.ledger.postgres import Postgres
+
+        connection.SECONDS = SECONDS
+        return Postgres(f"{url}?{PLAIN}", simulated=True)
     if client == "socket":
         from oddsmith.venues.feed import Feed, Socket
         from oddsmith.venues.polymarket.stream import PolymarketReplica
@@ -186,9 +227,15 @@ def child(client, origin):
 
 async def parent(clients):
     failed = False
-    async with await asyncio.start_server(answer, "127.0.0.1") as http, serve(send, "127.0.0.1", 0) as sockets:
+    async with (
+        await asyncio.start_server(answer, "127.0.0.1") as http,
+        await asyncio.start_server(database, "127.0.0.1") as postgres,
+        serve(send, "127.0.0.1", 0) as sockets,
+    ):
         for client in clients:
-            scheme, server = ("ws", sockets) if client == "socket" else ("http", http)
+            scheme, server = {"socket": ("ws", sockets), "database": ("postgresql", postgres)}.get(
+                client, ("http", http)
+            )
             origin = f"{scheme}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
             command = [sys.executable, "-m", __spec__.name, client, origin]
             # Each thread's arena would count toward the cap without being used.

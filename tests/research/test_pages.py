@@ -156,7 +156,7 @@ def test_the_real_client_does_not_connect_to_a_server_on_this_machine():
 
 def test_a_parser_that_dies_costs_only_its_page(monkeypatch):
     assert read(serving(b"first", "text/plain")).text == "first"
-    parser = extraction._idle[-1]
+    parser = extraction._parsers.idle[-1]
     parser.kill()
     parser.wait()
     with monkeypatch.context() as patch:

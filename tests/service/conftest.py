@@ -81,7 +81,6 @@ class Delivery(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def inbox(monkeypatch):
-    monkeypatch.setattr("apprise.url.URLBase.throttle", lambda *_, **__: None)
     with Inbox() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("ODDSMITH_ALERT_URLS", server.address())

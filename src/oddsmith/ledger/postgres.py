@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from oddsmith.errors import InputError, OddsmithError
+from oddsmith.ledger.connection import LOCK_SECONDS, Connection
 from oddsmith.ledger.database import BaseDatabase
 from oddsmith.ledger.schema import files, paces
 from oddsmith.ledger.session import LEASE_SECONDS, Session, key_of, members
@@ -20,7 +21,7 @@ _PROCESSES = "processes"
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _ALWAYS = {"client_encoding": "utf8", "fallback_application_name": "oddsmith"}
 _SETUP = (
-    "SELECT set_config('lock_timeout', '60s', false), set_config('oddsmith.own', 'on', false), "
+    f"SELECT set_config('lock_timeout', '{LOCK_SECONDS}s', false), set_config('oddsmith.own', 'on', false), "
     "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END"
 )
 # A writer that freezes is ended, or it would hold up every other machine.
@@ -115,7 +116,7 @@ class Postgres(BaseDatabase):
 
     def _connect(self) -> psycopg.Connection[Any]:
         with self.explaining():
-            connection = psycopg.connect(**self._options)
+            connection = Connection.connect(**self._options)
             server = connection.info
             if server.server_version < _OLDEST * 10_000 or server.parameter_status("server_encoding") != "UTF8":
                 connection.close()

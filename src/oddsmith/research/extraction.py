@@ -1,28 +1,24 @@
 """The text and date of a page, found in a process of its own.
 
-A megabyte of the wrong HTML or PDF can take a parser minutes or gigabytes, and a thread cannot be stopped or capped.
+A megabyte of the wrong HTML or PDF can take a parser minutes or gigabytes.
 """
 
-import atexit
-import faulthandler
 import io
 import os
-import subprocess
-import sys
 import threading
-from contextlib import suppress
 
 import msgspec
+
+from oddsmith.confined import Confined, serve
 
 HTML = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
 SECONDS = 10
 PDF_PAGES = 30
 TEXT_CHARACTERS = 200_000
-_MOST_MEMORY = 512 * 2**20
 _INHERITED = ("SYSTEMROOT", "LD_LIBRARY_PATH", "PYTHONHOME")  # and so no key
 
-_idle: list[subprocess.Popen[bytes]] = []  # kept, since starting one takes far longer than most pages
+_parsers = Confined(__name__, lambda: {name: os.environ[name] for name in _INHERITED if name in os.environ})
 _turns = threading.Semaphore(2)
 
 
@@ -35,57 +31,8 @@ class PageText(msgspec.Struct):
 def extract(content_type: str, body: bytes) -> PageText:
     """Blocks."""
     with _turns:
-        parser = _parser()
-        assert parser.stdin
-        assert parser.stdout
-        with suppress(OSError, msgspec.DecodeError):
-            parser.stdin.write(msgspec.json.encode((content_type, body)) + b"\n")
-            parser.stdin.flush()
-            found = msgspec.json.decode(parser.stdout.readline(), type=PageText)
-            _idle.append(parser)
-            return found
-        _end(parser)
-        return PageText(problem="it takes too much time or memory to read")
-
-
-def _parser() -> subprocess.Popen[bytes]:
-    with suppress(IndexError):
-        while (parser := _idle.pop()).poll() is not None:
-            _end(parser)
-        return parser
-    variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=variables | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
-
-
-def _end(parser: subprocess.Popen[bytes]) -> None:
-    with suppress(OSError), parser:
-        parser.kill()
-
-
-@atexit.register
-def _end_all() -> None:
-    while _idle:
-        _end(_idle.pop())
-
-
-def _serve() -> None:
-    if sys.platform == "linux":  # elsewhere only the time is capped
-        import resource
-
-        with suppress(ValueError):  # a lower cap is in force
-            resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
-    for line in sys.stdin.buffer:
-        faulthandler.dump_traceback_later(SECONDS, exit=True)  # which ends even a loop inside a C library
-        found = _extract(*msgspec.json.decode(line, type=tuple[str, bytes]))
-        faulthandler.cancel_dump_traceback_later()
-        sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
-        sys.stdout.buffer.flush()
+        found = _parsers.ask((content_type, body), PageText, SECONDS)
+    return found or PageText(problem="it takes too much time or memory to read")
 
 
 def _extract(content_type: str, body: bytes) -> PageText:
@@ -125,4 +72,4 @@ def _from_pdf(body: bytes) -> tuple[str, str]:
 
 
 if __name__ == "__main__":
-    _serve()
+    serve(lambda page: _extract(*page), tuple[str, bytes])
