@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.backtest.board import Block, Board, Rows, edges_of
-from oddsmith.decide.favourites import Column, Quotes
+from oddsmith.decide.favourites import Column, Quotes, is_favourite
 from oddsmith.decide.rules import Limits
 from oddsmith.domain.books import Side
 from oddsmith.domain.forecasts import Forecast
@@ -92,7 +92,7 @@ class Alarms:
         """Each is worked out only when it is asked for, after what the one before it did."""
         bid, ask = block.column("yes_bid"), block.column("yes_ask")
         yes, no = costs(bid, ask, block.column("fee_rate"))
-        net, days = 1 - no, (block.column("settles_at") - block.at) / 86400
+        net, days = 1 - no, block.days
         gauges = np.stack((yes, -net, bid, -ask), axis=1)
         rows = self._scanned(bid, ask, 24 * days)
         shown = np.stack((bid, ask, days, block.column("volume"))).take(rows, axis=1)
@@ -107,6 +107,13 @@ class Alarms:
                 leads += self._leads(at, gamma, listed[here], shown[:, here], over[here], under[here])
             live = self._live(at, block.market[start:end], gauges[start:end]) if at <= self._alert_until else []
             yield Pass(at, start, end, leads, live)
+
+    def favourites(self, block: Block, now: Pass) -> list[int]:
+        """The markets of this pass that the curve may take a sample from."""
+        here, curve = slice(now.start, now.end), self._past.settings.curve
+        bid, ask, days = block.column("yes_bid")[here], block.column("yes_ask")[here], block.days[here]
+        found: list[int] = block.market[here][is_favourite(bid, ask, days, curve)].tolist()
+        return found
 
     def refit(self) -> None:
         if self.code:

@@ -85,8 +85,10 @@ class QuotedBook(Book, frozen=True):
         return notional(taken) + (rest * max(best[0].price - _BEYOND, best[0].price / 2) if best and rest else ZERO)
 
     def without(self, taken: Mapping[Side, Iterable[Level]]) -> Book:
+        if not taken:
+            return self
         left = super().without(taken)
-        return self if left is self else QuotedBook(left.yes_bids, left.no_bids, self.seen_at, self.quoted or self)
+        return QuotedBook(left.yes_bids, left.no_bids, self.seen_at, self.quoted or self)
 
 
 def book_of(quote: Quote, seen_at: datetime) -> Book:
@@ -95,8 +97,6 @@ def book_of(quote: Quote, seen_at: datetime) -> Book:
 
 
 def market_of(listing: Listing, event: EventListing) -> Market:
-    prices = [price for price in map(_price, (listing.yes_bid, listing.yes_ask)) if price]
-    tick = next(tick for tick in _TICKS if not any(price % tick for price in prices))
     tradable = listing.fee_rate is not None
     return Market(
         id=listing.market,
@@ -112,7 +112,9 @@ def market_of(listing: Listing, event: EventListing) -> Market:
         rung=listing.rung,
         state=OPEN,
         settles_at=datetime.fromtimestamp(listing.settles_at, UTC) if listing.settles_at else None,
-        terms=_terms(venue_of(listing.market), listing.fee_rate, tick) if tradable else None,
+        terms=_terms(venue_of(listing.market), listing.fee_rate, _tick(listing.yes_bid, listing.yes_ask))
+        if tradable
+        else None,
         untradable="" if tradable else "its fee is unknown",
     )
 
@@ -130,6 +132,12 @@ def _price(value: float | None) -> Decimal | None:
 def _bids(yes_price: float | None, size: float, side: Side) -> tuple[Level, ...]:
     price, contracts = _price(yes_price), exact(size)
     return (Level(side.of(price), contracts),) if price and contracts else ()
+
+
+@lru_cache(maxsize=2**14)
+def _tick(*quoted: float | None) -> Decimal:
+    prices = [price for price in map(_price, quoted) if price]
+    return next(tick for tick in _TICKS if not any(price % tick for price in prices))
 
 
 @lru_cache(maxsize=256)

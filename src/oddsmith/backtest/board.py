@@ -22,7 +22,7 @@ from oddsmith.venues.protocol import VENUES, EventListing, Listing, tag_list
 
 Rows = NDArray[np.intp]
 
-_BLOCK = 50_000  # quotes
+_BLOCK = 12_000  # quotes: few enough for their columns to stay in the processor's cache
 _SWEEPS = map(str, count())
 _FIELDS = ("yes_bid", "yes_ask", "bid_size", "ask_size", "observed_at", "volume", "fee_rate", "settles_at")
 
@@ -38,6 +38,11 @@ class Block:
     def column(self, field: str) -> Column:
         found: Column = self.table[_FIELDS.index(field)]
         return found
+
+    @cached_property
+    def days(self) -> Column:
+        """To each row's settlement."""
+        return (self.column("settles_at") - self.at) / 86400
 
     @cached_property
     def edges(self) -> list[int]:
@@ -87,7 +92,11 @@ class Board(PastVenues):
     def blocks(self) -> Iterator[Block]:
         times, every, start = self.file.columns["observed_at"], self._assumptions.pass_seconds, 0
         while start < len(times):
-            end = int(np.searchsorted(times, np.ceil(times[start : start + _BLOCK][-1] / every) * every, "right"))
+            end = int(
+                np.searchsorted(
+                    times, np.ceil(times[start : start + max(_BLOCK, len(self.places))][-1] / every) * every, "right"
+                )
+            )
             passes = np.ceil(times[start:end] / every)
             keys = (passes - passes[0]).astype(np.int64) * len(self.places) + self.file.market[start:end]
             order = np.argsort(keys, kind="stable")

@@ -30,6 +30,7 @@ class FileReplay:
         self._paying = [(math.inf, -1)]  # a heap: when a followed market settles, and its event
         self._followed = defaultdict[int, set[str]](set)  # by event
         self._awaited = np.zeros(len(board.places), dtype=np.bool_)  # a forecast waits for its quote
+        self._submitting = submissions.next_at < math.inf
         self._shown, self._run_at, self._weighed_at = 0, -math.inf, -math.inf
 
     async def replay(self, tell: Callable[[], None]) -> None:
@@ -48,14 +49,10 @@ class FileReplay:
             await self._watch(due)
 
     async def _pass(self, block: Block, now: Pass) -> None:
-        board, at, quoted = self._board, now.at, block.market[now.start : now.end]
-        if self._submissions.next_at <= at:
-            admitted = self._submissions.admit(datetime.fromtimestamp(at, UTC))
-            self._awaited[[board.places[market] for market in admitted if market in board.places]] = True
-        met = quoted[self._awaited[quoted]].tolist() if self._submissions.waiting else []
-        running = at - self._run_at >= _RUN_SECONDS
-        sampling, weighing = running and bool(self._alarms.code), at - self._weighed_at >= MONITOR_SECONDS
-        acting = now.leads or now.live or met or sampling
+        at, met = now.at, self._met(block, now) if self._submitting else []
+        running, weighing = at - self._run_at >= _RUN_SECONDS, at - self._weighed_at >= MONITOR_SECONDS
+        sampled = self._alarms.favourites(block, now) if running and self._alarms.code else []
+        acting = now.leads or now.live or met or sampled
         if not (acting or running or (weighing and self._drift.is_holding)):
             return
         self._show(block, now.end)
@@ -64,7 +61,16 @@ class FileReplay:
             await self._watch(at)
         if acting:
             self._past.clock.reach(datetime.fromtimestamp(at, UTC))
-            await self._act(quoted.tolist() if sampling else sorted(set(now.leads)), now.live, met, sampling=sampling)
+            await self._act(sorted({*now.leads, *sampled}), now.live, met, sampling=bool(sampled))
+
+    def _met(self, block: Block, now: Pass) -> list[int]:
+        """The markets of this pass whose quote a forecast has been waiting for."""
+        places, quoted = self._board.places, block.market[now.start : now.end]
+        if self._submissions.next_at <= now.at:
+            admitted = self._submissions.admit(datetime.fromtimestamp(now.at, UTC))
+            self._awaited[[places[market] for market in admitted if market in places]] = True
+        found: list[int] = quoted[self._awaited[quoted]].tolist() if self._submissions.waiting else []
+        return found
 
     async def _act(self, listed: list[int], live: list[int], met: list[int], *, sampling: bool) -> None:
         board, funds, names = self._board, self._funds, self._board.file.names

@@ -32,14 +32,14 @@ class Quotes(Struct, frozen=True):
         return (self.yes_bid + self.yes_ask) / 2
 
 
-def is_favourite(quotes: Quotes) -> NDArray[np.bool_]:
-    curve = quotes.curve
-    ask = np.round(np.maximum(quotes.yes_ask, 1 - quotes.yes_bid), 6)
-    return (ask >= curve.lowest_ask) & (ask <= curve.highest_ask) & (quotes.days <= curve.max_days)
+def is_favourite(yes_bid: Column, yes_ask: Column, days: Column, curve: CurveRules) -> NDArray[np.bool_]:
+    ask = np.round(np.maximum(yes_ask, 1 - yes_bid), 6)
+    return (ask >= curve.lowest_ask) & (ask <= curve.highest_ask) & (days <= curve.max_days)
 
 
 def favourites(quotes: Quotes) -> Column:
-    return np.where(is_favourite(quotes), _curve(quotes.mid, quotes.gamma), np.nan)
+    chosen = is_favourite(quotes.yes_bid, quotes.yes_ask, quotes.days, quotes.curve)
+    return np.where(chosen, _curve(quotes.mid, quotes.gamma), np.nan)
 
 
 def fit_gamma(samples: Mapping[float, tuple[int, float]], rules: CurveRules) -> float:

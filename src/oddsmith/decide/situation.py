@@ -55,7 +55,6 @@ class Situation(Struct, frozen=True):
     manages_positions: bool = False  # those opened by hand
     shards: tuple[int, ...] | None = None  # None is all
     rest_minutes: float = 0.0
-    distant: Mapping[str, str] = {}  # the risk groups of the other positions, which only sizing needs
 
     @property
     def near(self) -> dict[str, Position]:

@@ -6,7 +6,7 @@ together (`joint`), and the result is rounded down and paid for out of the caps 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -27,26 +27,33 @@ from oddsmith.domain.refusals import Reason, Refusal
 if TYPE_CHECKING:
     from oddsmith.decide.joint import Joint
 
+GroupsOf = Callable[[Iterable[str]], Mapping[str, str]]
+
 # Adding less than this share to a risk group, or out of a cap's last such share, would only chase rounding.
 _NEAR_ENOUGH = Decimal("0.05")
 
 
-def size(situation: Situation) -> tuple[list[Target], list[Refusal]]:
+def size(situation: Situation, groups_of: GroupsOf = lambda _: {}) -> tuple[list[Target], list[Refusal]]:
+    """`groups_of` gives the risk groups of positions that the situation leaves out. Only the optimiser asks."""
     prospects = [prospect for _, prospect in sorted(situation.prospects.items()) if prospect.opinions]
-    results = _Sizing(situation, prospects).results() if prospects else []
+    results = _Sizing(situation, prospects, groups_of).results() if prospects else []
     targets = [each for each in results if isinstance(each, Target)]
     return targets, [each for each in results if isinstance(each, Refusal)]
 
 
 class _Sizing:
-    def __init__(self, situation: Situation, prospects: Sequence[Prospect]) -> None:
-        equity = situation.portfolio.equity
+    def __init__(self, situation: Situation, prospects: Sequence[Prospect], groups_of: GroupsOf) -> None:
+        equity, self._groups_of = situation.portfolio.equity, groups_of
         self._situation, self._bankroll = situation, situation.limits.kelly_fraction * equity
         self._caps = Caps(situation, equity).with_budgets()
         self._beliefs = {each.market.id: belief_to_buy(each, situation, self._caps) for each in prospects}
-        believed = {market: each for market, each in self._beliefs.items() if isinstance(each, Belief)}
-        self._forecast = {self._group(market) for market in believed if self._is_ours(market)}
-        self._chances = {market: each.side.of(each.probability) for market, each in believed.items()}
+        self._forecast: set[str] = set()
+        self._chances: dict[str, Decimal] = {}
+        for market, belief in self._beliefs.items():
+            if isinstance(belief, Belief):
+                self._chances[market] = belief.side.of(belief.probability)
+                if self._is_ours(market):
+                    self._forecast.add(self._group(market))
         # Stakes in other risk groups matter only as sums, unless the optimiser is needed.
         near = set(map(self._group, situation.prospects))
         self._stakes = stakes_in(situation, near, self._forecast)
@@ -102,7 +109,8 @@ class _Sizing:
         from oddsmith.decide.growth import UnsolvedError  # scipy takes half a second to import
         from oddsmith.decide.joint import Joint
 
-        situation = replace(self._situation, groups={**self._situation.distant, **self._situation.groups})
+        groups = {**self._groups_of(self._situation.portfolio.positions), **self._situation.groups}
+        situation = replace(self._situation, groups=groups)
         stakes = stakes_in(situation, None, self._forecast)
         payoff = Outcomes(situation, self._chances, neutral_chances(stakes, situation)).payoff
         payoffs = [payoff(bet.market, bet.wish.belief.side, bet.market in declared) for bet in queue]

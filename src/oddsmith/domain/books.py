@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 from msgspec import Struct
@@ -19,11 +20,14 @@ class Side(StrEnum):
 
     @property
     def other(self) -> "Side":
-        return Side.NO if self is Side.YES else Side.YES
+        return _NO if self is _YES else _YES
 
     def of(self, yes_value: Decimal) -> Decimal:
         """A YES price, probability or payout in this side's terms. It is its own inverse."""
-        return yes_value if self is Side.YES else ONE - yes_value
+        return yes_value if self is _YES else ONE - yes_value
+
+
+_YES, _NO = Side  # several times quicker to reach than through the class
 
 
 class Level(Struct, frozen=True, array_like=True):
@@ -72,7 +76,7 @@ class Book(Struct, frozen=True, dict=True):
 
     def bids(self, side: Side) -> tuple[Level, ...]:
         """What selling `side` pays, best first."""
-        return self.yes_bids if side is Side.YES else self.no_bids
+        return self.yes_bids if side is _YES else self.no_bids
 
     def asks(self, side: Side) -> tuple[Level, ...]:
         """What buying `side` costs, best first."""
@@ -82,8 +86,8 @@ class Book(Struct, frozen=True, dict=True):
     def touch(self) -> Touch | None:
         if not (self.yes_bids and self.no_bids):
             return None
-        touch = Touch(self.yes_bids[0].price, ONE - self.no_bids[0].price)
-        return touch if touch.spread > 0 else None
+        bid, ask = self.yes_bids[0].price, ONE - self.no_bids[0].price
+        return Touch(bid, ask) if bid < ask else None
 
     @property
     def is_crossed(self) -> bool:
@@ -106,7 +110,7 @@ class Book(Struct, frozen=True, dict=True):
         """This book less bids that were already taken."""
         if not taken:
             return self
-        return Book(_less(self.yes_bids, taken.get(Side.YES)), _less(self.no_bids, taken.get(Side.NO)), self.seen_at)
+        return Book(_less(self.yes_bids, taken.get(_YES)), _less(self.no_bids, taken.get(_NO)), self.seen_at)
 
 
 def walk(levels: Iterable[Level], contracts: Decimal) -> list[Level]:
@@ -121,7 +125,7 @@ def walk(levels: Iterable[Level], contracts: Decimal) -> list[Level]:
 
 
 def depth(levels: Iterable[Level]) -> Decimal:
-    return total([level.contracts for level in levels])
+    return sum(map(_CONTRACTS, levels), ZERO)
 
 
 def notional(levels: Iterable[Level]) -> Decimal:
@@ -136,6 +140,7 @@ def merged(levels: Iterable[Level]) -> tuple[Level, ...]:
     return tuple(Level(price, sizes[price]) for price in sorted(sizes, reverse=True) if sizes[price])
 
 
+_CONTRACTS = attrgetter("contracts")
 _MOST_CONTRACTS = Decimal(10) ** 12
 
 

@@ -1,5 +1,6 @@
 """Markets, as the engine knows them whatever the venue."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -128,6 +129,11 @@ class PricePoint(Struct, frozen=True):
 
 def venue_of(market: str) -> str:
     return market.partition(":")[0]
+
+
+def on_venue(venue: str | None, markets: Iterable[str]) -> list[str]:
+    """None is any venue."""
+    return list(markets) if venue is None else [market for market in markets if venue_of(market) == venue]
 
 
 def days_until(moment: datetime, now: datetime) -> float:

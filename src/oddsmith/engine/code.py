@@ -65,7 +65,8 @@ class CodeRunner:
         most = self._runtime.settings.curve.samples
         for catalog in self._scanner.catalogs:
             ranked, events = _on(catalog.venue, self._ranked), catalog.events
-            chosen = np.flatnonzero(is_favourite(self._quotes(catalog.venue, ranked)))
+            quotes = self._quotes(catalog.venue, ranked)
+            chosen = np.flatnonzero(is_favourite(quotes.yes_bid, quotes.yes_ask, quotes.days, quotes.curve))
             # A hash gives a stable order that has nothing to do with price.
             listings = sorted((ranked[at].listing for at in chosen), key=lambda each: zlib.crc32(each.market.encode()))
             with self._runtime.ledger.write() as writing:

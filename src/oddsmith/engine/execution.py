@@ -1,6 +1,6 @@
 """A fund's hold on its broker: check each intent, record it, send it once, and record what comes back."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 
@@ -46,13 +46,13 @@ def portfolio_of(reading: Reading, fund: Fund) -> Portfolio:
 
 
 def fresh_forecasts(record: MarketRecord, fund: Fund, now: datetime) -> list[Forecast]:
-    closed_at = record.closed_at.get(booking(fund).id)
+    closed_at, limits = record.closed_at.get(booking(fund).id), fund.settings.limits
     return [
         forecast
         for forecast in record.forecasts
         if fund.id in forecast.funds
+        and is_recent(forecast, now, limits)
         and fund.may_buy(forecast.playbook, venue_of(record.followed.market))
-        and is_recent(forecast, now, fund.settings.limits)
         and (closed_at is None or forecast.at > closed_at)
     ]
 
@@ -142,6 +142,10 @@ class Execution:
     def look(self, snapshots: Mapping[str, Snapshot]) -> Situation:
         with self._runtime.ledger.read() as reading:
             return self.situation(reading, snapshots)
+
+    def groups_of(self, markets: Iterable[str]) -> dict[str, str]:
+        with self._runtime.ledger.read() as reading:
+            return {market: record.risk_group for market, record in reading.some(MARKETS, markets).items()}
 
     async def pursue(
         self, targets: Sequence[Target], situation: Situation, snapshots: Mapping[str, Snapshot]

@@ -1,6 +1,6 @@
 """Bringing markets into the ledger, each in its risk group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 from oddsmith.catalog.twins import Outline, find_twins, likeness
@@ -8,24 +8,22 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Followed
 from oddsmith.ledger.store import Writing
-from oddsmith.ledger.views import MARKETS, MarketRecord
+from oddsmith.ledger.views import MARKETS
 from oddsmith.venues.protocol import behind
 
 
-def follow(
-    runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peers: Mapping[str, MarketRecord] | None = None
-) -> None:
+def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peers: Collection[str] = ()) -> None:
     """A risk group is an event, its twins on other venues, and same-day events on one underlying.
 
     Twins are looked for in the stored catalogs, and among the outlines and `peers` themselves.
     """
-    twins = find_twins(runtime.catalogs.stored(), outlines)
-    venues, peers = {f"{venue_of(each.market)}:" for each in outlines}, peers or {}
-    if len(venues) > 1:
-        others = [*outlines, *(_outline(peer.followed) for peer in peers.values())]
-    else:  # a twin is on another venue
-        own = tuple(venues)
-        others = [_outline(peers[market].followed) for market in peers if not market.startswith(own)]
+    twins, venues = find_twins(runtime.catalogs.stored(), outlines), {venue_of(each.market) for each in outlines}
+    others = list(outlines) if len(venues) > 1 else []
+    if len(venues) == 1:  # a twin is on another venue
+        own = f"{venues.pop()}:"
+        peers = [market for market in peers if not market.startswith(own)]
+    if peers:
+        others += [_outline(peer.followed) for peer in writing.some(MARKETS, peers).values()]
     for outline in outlines:
         settles_at = datetime.fromtimestamp(outline.settles_at, UTC) if outline.settles_at else None
         links = {other.event for other in others if likeness(outline, other)}

@@ -7,9 +7,9 @@ from decimal import Decimal
 from oddsmith.decide.exits import fresh_mark, stale_mark
 from oddsmith.decide.rules import StandingRules
 from oddsmith.domain.books import Book, Level, Side
-from oddsmith.domain.markets import State, Status, venue_of
+from oddsmith.domain.markets import State, Status, on_venue, venue_of
 from oddsmith.domain.money import MICRO, round_down
-from oddsmith.domain.positions import Mark
+from oddsmith.domain.positions import Mark, Position
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.executing import executing
 from oddsmith.engine.execution import record_marks
@@ -21,6 +21,8 @@ from oddsmith.ledger.entries import Claimed, Quoted, Settled
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import FUNDS, MARKETS, MarketRecord
 
+_CANCELLED = State(Status.CANCELLED)
+
 
 async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, held_only: bool = False) -> None:
     for fund in funds:
@@ -30,15 +32,13 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
     matured_at = now - timedelta(hours=runtime.settings.standing.mark_after_hours)
     with runtime.ledger.read() as reading:
         holders = [each for fund in funds for each in _with_shadow(reading, fund)]
-        held = {market for fund in holders for market in reading.get(FUNDS, fund.id).portfolio.positions}
-        held = {market for market in held if venue in (None, venue_of(market))}
+        positions = (reading.get(FUNDS, fund.id).portfolio.positions for fund in holders)
+        held = set(on_venue(venue, set().union(*positions)))
         venues = {each for fund in funds for each in fund.reach if _forecasts_on(fund, each)} | set(map(venue_of, held))
         records = (
             {} if held_only else {key: each for key, each in reading.live(MARKETS).items() if venue_of(key) in venues}
         )
-        quoted = [
-            each for fund in holders for each in markouts_due(reading, fund, now) if venue in (None, venue_of(each))
-        ]
+        quoted = on_venue(venue, (each for fund in holders for each in markouts_due(reading, fund, now)))
     to_score = [market for market, record in records.items() if _needs_mid(record, now, matured_at)]
     to_check = [market for market, record in records.items() if record.forecast_by or _is_due(record, now)]
 
@@ -63,8 +63,11 @@ async def watch(runtime: Runtime, funds: Sequence[Fund], venue: str | None, *, h
                     if holder.mode == "paper":  # a venue's own records say what it paid an account
                         _claim(writing, holder, states)
                     mark_out(writing, holder, usable, now, read_at)
-                    mine = [market for market in writing.get(FUNDS, holder.id).portfolio.positions if market in held]
-                    marks = {market: _mark(writing, holder, market, usable[market], read_at) for market in mine}
+                    marks = {
+                        market: _mark(holder, position, writing.get(MARKETS, market), usable[market], read_at)
+                        for market, position in writing.get(FUNDS, holder.id).portfolio.positions.items()
+                        if market in held
+                    }
                     record_marks(writing, holder, marks, sorted(set(map(venue_of, marks))))
 
 
@@ -78,7 +81,7 @@ def _with_shadow(reading: Reading, fund: Fund) -> list[Fund]:
 
 
 def _needs_mid(record: MarketRecord, now: datetime, matured_at: datetime) -> bool:
-    return record.quoted_on != now.date() and any(made <= matured_at for made in record.scored_at.values())
+    return bool(record.scored_at) and record.quoted_on != now.date() and min(record.scored_at.values()) <= matured_at
 
 
 def _is_due(record: MarketRecord, now: datetime) -> bool:
@@ -99,7 +102,7 @@ def _claim(writing: Writing, fund: Fund, states: Mapping[str, State | Refusal]) 
         if settled := writing.get(MARKETS, market).settled:
             proceeds = round_down(held.contracts * held.side.of(settled.payout), settled.payout_unit)
             writing.append(Claimed(fund.id, market, held.contracts, proceeds))
-        elif states.get(market) == State(Status.CANCELLED):
+        elif states.get(market) == _CANCELLED:
             writing.append(
                 Claimed(fund.id, market, held.contracts, round_down(held.contracts * held.entry_price, MICRO))
             )
@@ -115,12 +118,12 @@ def _mids(
     return {key: touch.mid for key, touch in touches.items() if touch and not writing.get(MARKETS, key).settled}
 
 
-def _mark(writing: Writing, fund: Fund, market: str, book: Book | str, read_at: datetime) -> Mark:
-    held, limits = writing.get(FUNDS, fund.id).portfolio.positions[market], fund.settings.limits
-    if settled := writing.get(MARKETS, market).settled:  # and the venue has yet to pay
+def _mark(fund: Fund, held: Position, record: MarketRecord, book: Book | str, read_at: datetime) -> Mark:
+    limits = fund.settings.limits
+    if settled := record.settled:  # and the venue has yet to pay
         return Mark(held.side.of(settled.payout), held.side.of(settled.payout))
     if isinstance(book, str):
         return stale_mark(held, book)
     if (age := book.age(read_at)) > limits.book_seconds:
         return stale_mark(held, f"its book is {age:.0f} s old")
-    return fresh_mark(held, book, book.without(writing.get(MARKETS, market).taken.get(fund.id, {})), limits)
+    return fresh_mark(held, book, book.without(record.taken.get(fund.id, {})), limits)

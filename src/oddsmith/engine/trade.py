@@ -1,8 +1,7 @@
 """The one step that acts on forecasts, whatever woke it: exit, then size, reconcile, check and send."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-
-from msgspec.structs import replace
+from decimal import Decimal
 
 from oddsmith.catalog.twins import Outline
 from oddsmith.decide.baskets import basket
@@ -11,7 +10,7 @@ from oddsmith.decide.exits import exits
 from oddsmith.decide.situation import Situation
 from oddsmith.decide.sizing import size
 from oddsmith.domain.forecasts import Forecast
-from oddsmith.domain.markets import venue_of
+from oddsmith.domain.markets import on_venue, venue_of
 from oddsmith.domain.money import plain
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.executing import executing
@@ -36,7 +35,7 @@ def markets_to_trade(runtime: Runtime, fund: Fund, venue: str | None, only: Coll
     held = positions if only is None else [market for market in records if market in positions]
     watched = [market for market in held if positions[market].is_watched]
     forecast = [market for market, record in records.items() if fresh_forecasts(record, fund, now)]
-    return [market for market in dict.fromkeys(forecast + watched) if venue in (None, venue_of(market))]
+    return on_venue(venue, dict.fromkeys(forecast + watched))
 
 
 def lapse_expired(runtime: Runtime, fund: Fund) -> None:
@@ -77,7 +76,7 @@ async def trade(
         if not snapshots:
             return
         with runtime.ledger.write() as writing:
-            held = writing.some(MARKETS, portfolio_of(writing, fund).positions)
+            held = portfolio_of(writing, fund).positions
             follow(runtime, writing, [Outline.of_market(each.market) for each in snapshots.values()], held)
             situation = execution.situation(writing, snapshots)
             if _lapse_overtaken(writing, fund, situation):
@@ -91,11 +90,8 @@ async def trade(
         leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
         staying = {market: each for market, each in snapshots.items() if market not in leaving}
         if leaving or beside:
-            with runtime.ledger.read() as reading:
-                situation = execution.situation(reading, staying | beside)
-                held = reading.some(MARKETS, situation.portfolio.positions)
-        distant = {market: record.risk_group for market, record in held.items()}
-        purchases, refusals = size(replace(situation, distant=distant))
+            situation = execution.look(staying | beside)
+        purchases, refusals = size(situation, execution.groups_of)
         execution.refuse(refusals)
         await execution.pursue(purchases, situation, staying | beside)
         # Baskets come last: they return least, and would otherwise take the hour's spending first.
@@ -106,15 +102,20 @@ async def trade(
 
 def _related_holdings(runtime: Runtime, fund: Fund, markets: Sequence[str], legs: Sequence[str]) -> list[str]:
     """What else is held or on order in the risk groups to be sized, on the venues that are being read anyway."""
-    now, asked, venues = runtime.clock.now(), {*markets, *legs}, set(map(venue_of, markets))
+    costs: dict[str, Decimal] = {}
     with runtime.ledger.read() as reading:
-        portfolio = portfolio_of(reading, fund)
+        portfolio, asked = portfolio_of(reading, fund), {*markets, *legs}
         ordered = {order.intent.market: order.reserved for order in portfolio.orders.values()}
         sized = reading.some(MARKETS, markets if ordered or portfolio.positions else ()).values()
-        groups = reading.some(GROUPS, {each.risk_group for each in sized if fresh_forecasts(each, fund, now)})
-    others = {each for group in groups.values() for each in group.markets if venue_of(each) in venues} - asked
-    costs = {market: ordered[market] for market in others & ordered.keys()}
-    costs |= {market: portfolio.positions[market].cost for market in others & portfolio.positions.keys()}
+        groups = reading.some(GROUPS, [each.risk_group for each in sized])
+    if all(asked.issuperset(group.markets) for group in groups.values()):
+        return []
+    now, venues = runtime.clock.now(), set(map(venue_of, markets))
+    for name in {each.risk_group for each in sized if fresh_forecasts(each, fund, now)}:
+        for market in groups[name].markets:
+            held = portfolio.positions.get(market)
+            if market not in asked and venue_of(market) in venues and (held or market in ordered):
+                costs[market] = held.cost if held else ordered[market]
     return sorted(costs, key=lambda market: (-costs[market], market))[:_MOST_RELATED]
 
 

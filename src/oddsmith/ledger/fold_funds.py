@@ -89,7 +89,7 @@ def _portfolio(portfolio: Portfolio, fact: PortfolioFact, at: datetime) -> Portf
             return portfolio.intend(fact.order, fact.intent, at)
         case facts.Marked():
             held = portfolio.positions if fact.venues else ()
-            confirmed = dict.fromkeys(market for market in held if venue_of(market) in fact.venues)
+            confirmed = dict.fromkeys([market for market in held if venue_of(market) in fact.venues])
             return portfolio.marked(confirmed | fact.marks, at)
         case facts.Claimed():
             return portfolio.release(fact.market, fact.contracts, fact.proceeds)
