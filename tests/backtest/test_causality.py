@@ -88,7 +88,7 @@ def test_waking_the_engine_at_every_pass_gives_the_same_orders(tmp_path, monkeyp
     def always(self, block):
         for each in passes(self, block):
             everything = block.market[each.start : each.end].tolist()
-            yield each._replace(leads=everything, live=everything)
+            yield msgspec.structs.replace(each, leads=everything, live=everything)
 
     monkeypatch.setattr(alarms.Alarms, "passes", always)
     assert decisions(tmp_path, quotes, forecasts, drifting) == screened

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -32,7 +31,7 @@ MONITOR_SECONDS = 300
 _NEARLY = 1e-9
 
 
-class Pass(NamedTuple):
+class Pass(Struct):
     at: float
     start: int  # its rows in the block
     end: int
@@ -95,10 +94,10 @@ class Alarms:
         net, days = 1 - no, block.days
         gauges = np.stack((yes, -net, bid, -ask), axis=1)
         rows = self._scanned(bid, ask, 24 * days)
-        shown = np.stack((bid, ask, days, block.column("volume"))).take(rows, axis=1)
-        listed, over, under = block.market[rows], yes[rows], net[rows]
-        edges, venues = block.edges, self._board.venue[listed]
-        runs = edges_of(block.at[rows], venues) if self.code else []
+        shown = np.stack([each.take(rows) for each in (bid, ask, days, block.column("volume"))])
+        listed, over, under = block.market.take(rows), yes.take(rows), net.take(rows)
+        edges, venues = block.edges, self._board.venue.take(listed)
+        runs = edges_of(block.at.take(rows), venues) if self.code else []
         firsts = np.searchsorted(runs, np.searchsorted(rows, edges)).tolist()
         for at, (start, end), some in zip(block.times, pairwise(edges), pairwise(firsts), strict=True):
             leads = self._basket_legs(block.market[start:end], net[start:end]) if self._baskets else []
@@ -153,13 +152,13 @@ class Alarms:
             "settle later than scan.window_hours": hours <= scan.window_hours[-1] + _NEARLY,
         }
         for why, passed in tests.items():
-            self._board.left_out[f"quotes that {why} (for code playbooks)"] += int((passing & ~passed).sum())
+            self._board.left_out[f"quotes that {why} (for code playbooks)"] += int(np.count_nonzero(passing & ~passed))
             passing &= passed
         return np.flatnonzero(passing)
 
     def _live(self, at: float, market: Rows, gauges: Column) -> list[int]:
-        passed, found = gauges < self._bounds.take(market, axis=0), []
-        for place in dict.fromkeys(market[passed.nonzero()[0]].tolist()) if np.count_nonzero(passed) else ():
+        passed, found = (gauges < self._bounds.take(market, axis=0)).ravel().nonzero()[0], []
+        for place in dict.fromkeys(market[passed // 4].tolist()) if len(passed) else ():
             since, until = self._spans[place]
             if until < at:
                 self._bounds[place] = -np.inf
@@ -175,13 +174,13 @@ class Alarms:
             try:
                 chance = answer_of(playbook, self._functions, quotes)
                 if len(rows := ((chance > yes) | (chance < net)).nonzero()[0]):
-                    probabilities(chance[rows])  # whatever is not one looks like an edge
+                    probabilities(chance.take(rows))  # whatever is not one looks like an edge
             except PlaybookError as error:
                 when = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
                 raise InputError(f"the playbook {playbook.name} failed at {when}: {error}") from error
             if len(rows):
-                cheap = market[rows]
-                found += cheap[self._quiet[playbook.name][self._board.event[cheap]] <= at].tolist()
+                cheap = market.take(rows)
+                found += cheap[self._quiet[playbook.name].take(self._board.event.take(cheap)) <= at].tolist()
         return found
 
     def _basket_legs(self, market: Rows, net: Column) -> list[int]:

@@ -85,10 +85,8 @@ class QuotedBook(Book, frozen=True):
         return notional(taken) + (rest * max(best[0].price - _BEYOND, best[0].price / 2) if best and rest else ZERO)
 
     def without(self, taken: Mapping[Side, Iterable[Level]]) -> Book:
-        if not taken:
-            return self
-        left = super().without(taken)
-        return QuotedBook(left.yes_bids, left.no_bids, self.seen_at, self.quoted or self)
+        left = super().without(taken) if taken else self
+        return self if left is self else QuotedBook(left.yes_bids, left.no_bids, self.seen_at, self.quoted or self)
 
 
 def book_of(quote: Quote, seen_at: datetime) -> Book:

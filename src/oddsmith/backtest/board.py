@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import count
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ Rows = NDArray[np.intp]
 
 _BLOCK = 12_000  # quotes: few enough for their columns to stay in the processor's cache
 _SWEEPS = map(str, count())
-_FIELDS = ("yes_bid", "yes_ask", "bid_size", "ask_size", "observed_at", "volume", "fee_rate", "settles_at")
+_FIELDS = ("yes_bid", "yes_ask", "bid_size", "ask_size", "observed_at", "volume", "fee_rate", "closes_at")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Block:
     @cached_property
     def days(self) -> Column:
         """To each row's settlement."""
-        return (self.column("settles_at") - self.at) / 86400
+        return (self.column("closes_at") - self.at) / 86400
 
     @cached_property
     def edges(self) -> list[int]:
@@ -67,7 +68,7 @@ class _Shown(Struct):
 
 def edges_of(*keys: NDArray[np.generic]) -> list[int]:
     """Where each run of equal keys starts, and where the last one ends."""
-    changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    changes = reduce(or_, (key[1:] != key[:-1] for key in keys))
     return [0, *(np.flatnonzero(changes) + 1).tolist(), len(keys[0])] if len(keys[0]) else [0]
 
 
@@ -100,14 +101,15 @@ class Board(PastVenues):
             passes = np.ceil(times[start:end] / every)
             keys = (passes - passes[0]).astype(np.int64) * len(self.places) + self.file.market[start:end]
             order = np.argsort(keys, kind="stable")
-            lasts = order[np.diff(keys[order], append=-1) != 0]
-            yield self._block(start + lasts, passes[lasts] * every)
+            keys = keys.take(order)
+            lasts = order[np.append(keys[1:] != keys[:-1], True)]
+            yield self._block(start + lasts, passes.take(lasts) * every)
             start = end
 
     def show(self, block: Block, start: int, end: int) -> None:
         """These rows are now in the past."""
         before = len(self._latest)
-        np.maximum.at(self._latest, block.market[start:end], np.arange(before + start, before + end))
+        self._latest[block.market[start:end]] = np.arange(before + start, before + end)  # the last of a repeat stays
         self._shown.clear()
 
     def bids(self, places: Rows, sides: Rows) -> Column:
@@ -178,12 +180,15 @@ class Board(PastVenues):
 
     def _block(self, rows: Rows, at: Column) -> Block:
         file, assumptions, before = self.file, self._assumptions, len(self._latest)
-        market, table = file.market[rows].astype(np.intp), np.empty((len(_FIELDS), before + len(rows)))
+        market, table = file.market.take(rows).astype(np.intp), np.empty((len(_FIELDS), before + len(rows)))
         table[:, :before] = self._table[:, self._latest]
         self._table, self._latest = table, np.arange(before)
         block = Block(market, at, table[:, before:])
-        for field in _FIELDS:
-            block.column(field)[:] = file.column("closes_at" if field == "settles_at" else field, rows)
+        for field, column in zip(_FIELDS, block.table, strict=True):
+            if field in file.columns:
+                file.columns[field].take(rows, out=column, mode="clip")  # the default mode makes a copy
+            else:
+                column.fill(0 if field == "volume" else np.nan)
 
         def fill(field: str, assumption: str, value: float | Column) -> None:
             if (blank := np.isnan(column := block.column(field))).any():
@@ -201,8 +206,8 @@ class Board(PastVenues):
         np.fmax(block.column("volume"), 0, out=block.column("volume"))
         fill("bid_size", "depth", assumptions.depth)
         fill("ask_size", "depth", assumptions.depth)
-        fill("fee_rate", "fee_rate", self._rates[market])
-        fill("settles_at", "horizon_days", at + 86400 * assumptions.horizon_days)
+        fill("fee_rate", "fee_rate", self._rates.take(market))
+        fill("closes_at", "horizon_days", at + 86400 * assumptions.horizon_days)
         return block
 
     def _paying_times(self) -> Column:

@@ -61,6 +61,10 @@ class _Unkept:
         return ""
 
 
+class _Untaped:
+    recording = False
+
+
 class Past(Runtime):
     """It has no model, no network and no file of its own."""
 
@@ -70,7 +74,7 @@ class Past(Runtime):
 
     def begin(self) -> None:
         self.ledger, self.catalogs = MemoryLedger(self.clock), PastCatalogs()
-        self.__dict__["documents"] = _Unkept()
+        self.__dict__.update(documents=_Unkept(), tape=_Untaped())
 
     @property
     def views(self) -> MemoryWriting:

@@ -1,9 +1,10 @@
 """One replay of a plan, from its first moment to its last."""
 
 import pickle
+import sys
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -44,7 +45,7 @@ def _from_file(plan: Plan, file: QuoteFile, tell: Tell) -> Replayed:
     board = Board(past, file, plan.assumptions)
     submissions = Submissions(plan.submissions, board, plan.assumptions.forecast_hours)
     # Nothing in a file waits, so no event loop is needed, and a notebook's own is not in the way.
-    with closing(past.catalogs):
+    with closing(past.catalogs), redirect_stdout(sys.stderr):
         for _ in FileReplay(board, steps, submissions, plan.assumptions).replay(_teller(past, end, tell)).__await__():
             raise AssertionError("a replay tried to wait")
     needed = board.assumed | ({"forecast_hours"} if plan.submissions else set())

@@ -1,5 +1,6 @@
 """What the markets of one event say about each other. These are leads from listed quotes, not trades."""
 
+import json
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -70,11 +71,12 @@ def contradictions(catalog: Catalog, event: str | None = None) -> list[Contradic
 def basket_leads(catalog: Catalog, max_spread: float, most: int) -> list[list[Listing]]:
     """The legs of exclusive events whose YES bids, less fees, add up to more than 1."""
     leg = "open AND fee_rate IS NOT NULL AND yes_ask - yes_bid BETWEEN 1e-9 AND :max_spread + 1e-9"
+    exclusive = [event for event, each in catalog.events.items() if each.exclusive]
     values = {"max_spread": max_spread, "most": most}
     sql = f"""
-        SELECT event FROM markets WHERE {leg} AND event IN (SELECT event FROM events WHERE exclusive)
+        SELECT event FROM markets WHERE {leg} AND event IN (SELECT value FROM json_each(:exclusive))
         GROUP BY event HAVING sum({_BASKET_MARGIN}) > 1
         ORDER BY (sum({_BASKET_MARGIN}) - 1) / count(*) DESC LIMIT :most
     """
-    events = [event for (event,) in catalog.query(sql, values)]
+    events = [event for (event,) in catalog.query(sql, values | {"exclusive": json.dumps(exclusive)})]
     return [catalog.listings(f"event = :event AND {leg}", values | {"event": event}) for event in events]

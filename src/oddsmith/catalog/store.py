@@ -127,9 +127,8 @@ class MemoryCatalog(Catalog):
     def show(self, sweep: str, at: datetime, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
         self.sweep, self.swept_at, self.events = sweep, at, {each.event: each for each in events}
         self.__dict__.pop("sizes", None)
-        self._connection.execute("DELETE FROM events")
         self._connection.execute("DELETE FROM markets")
-        _insert(self._connection, self.events.values(), listings)
+        _insert_rows(self._connection, "markets", list(listings))
 
 
 class Catalogs:

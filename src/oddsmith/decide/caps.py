@@ -147,7 +147,8 @@ class Caps:
 
     def _back(self, costs: Mapping[str, Decimal]) -> None:
         for version, cost in costs.items():
-            self.take({_EXPOSURE: ONE, (Reason.PLAYBOOK_BUDGET, playbook_of(version)): ONE}, cost)
+            for cap in (_EXPOSURE, (Reason.PLAYBOOK_BUDGET, playbook_of(version))):
+                self._used[cap] = self._used.get(cap, ZERO) + cost
 
 
 def _shard(number: int) -> Cap:

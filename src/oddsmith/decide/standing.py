@@ -79,8 +79,10 @@ class EventRecord(Struct, frozen=True):
         """None while nothing has been gained or lost."""
         if not any(gains := self.gains):
             return None
-        terms = ([math.log1p(t * gain) for t in FRACTIONS] for gain in gains)
-        return [whole / len(gains) for whole in map(sum, zip(*terms, strict=True))]
+        sums = [math.log1p(t * gains[0]) for t in FRACTIONS]
+        for gain in gains[1:]:
+            sums = [whole + math.log1p(t * gain) for whole, t in zip(sums, FRACTIONS, strict=True)]
+        return sums if len(gains) == 1 else [whole / len(gains) for whole in sums]
 
 
 class Settlement(Struct, frozen=True, gc=False):

@@ -111,44 +111,47 @@ def belief_to_buy(prospect: Prospect, situation: Situation, caps: Caps) -> Belie
     market, touch = prospect.market.id, prospect.book.tight(situation.limits.max_spread)
     if touch is None:
         return Refusal(market, Reason.NO_TWO_SIDED_BOOK, "the book has no mid to start from")
-    opinions = [opinion for opinion in prospect.opinions if not opinion.allowance.frozen]
-    if not opinions:
-        return Refusal(market, Reason.FROZEN, f"{prospect.opinions[0].forecast.playbook} gets no new capital")
-    verified = [opinion for opinion in opinions if not opinion.forecast.estimate.unverified]
+    verified = [each for each in prospect.opinions if not _silenced(each, touch)]
     if not verified:
-        return Refusal(market, Reason.UNVERIFIED_SOURCES, opinions[0].forecast.estimate.unverified)
-    # A forecast that wants no more, or wants only the other side of today's price, has no say in buying.
-    verified = [each for each in verified if _side_of(each, touch) in each.forecast.estimate.may_buy]
-    if not verified:
-        return Refusal(market, Reason.AT_TARGET, f"its forecasts ask to buy nothing at a mid of {plain(touch.mid)}")
+        return _unheard(prospect, touch)
     belief = believe(verified, touch, situation.bound_weight)
     if belief is None:
         return Refusal(market, Reason.NO_EDGE, f"the belief does not beat the mid of {plain(touch.mid)} on either side")
-
-    def overtaken(opinion: Opinion) -> bool:
-        return moved_against(opinion.forecast, belief.side, touch, situation.limits)
-
-    def broke(opinion: Opinion) -> bool:
-        return (caps.left((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook)) or ZERO) < ONE
-
     # Backers that cannot buy step aside, so that they do not block those that can. Doubters still count.
-    backers = [opinion for opinion in verified if opinion.forecast.version in belief.backing.shares]
-    if all(map(overtaken, backers)):
+    backers, overtaken, broke = 0, [], []
+    for opinion in verified:
+        if opinion.forecast.version in belief.backing.shares:
+            backers += 1
+            if moved_against(opinion.forecast, belief.side, touch, situation.limits):
+                overtaken.append(opinion)
+            elif (caps.left((Reason.PLAYBOOK_BUDGET, opinion.forecast.playbook)) or ZERO) < ONE:
+                broke.append(opinion)
+    if len(overtaken) == backers:
         detail = f"the mid of {belief.side.upper()} has fallen to {plain(belief.side.of(touch.mid))} since the forecast"
         return Refusal(market, Reason.STALE_FORECAST, detail)
-    aside = [opinion for opinion in backers if overtaken(opinion) or broke(opinion)]
+    aside = overtaken + broke if len(overtaken) + len(broke) < backers else overtaken
     if not aside:
         return belief
-    if len(aside) == len(backers):
-        aside = list(filter(overtaken, backers))
     rest = believe([opinion for opinion in verified if opinion not in aside], touch, situation.bound_weight)
     if rest is None or rest.side is not belief.side:
         return Refusal(market, Reason.NO_EDGE, "the forecasts that may still buy disagree")
     return rest
 
 
-def _side_of(opinion: Opinion, touch: Touch) -> Side:
-    return Side.YES if opinion.forecast.estimate.probability >= touch.mid else Side.NO
+def _silenced(opinion: Opinion, touch: Touch) -> bool:
+    """A forecast that wants no more, or wants only the other side of today's price, has no say in buying either."""
+    estimate = opinion.forecast.estimate
+    side = Side.YES if estimate.probability >= touch.mid else Side.NO
+    return bool(opinion.allowance.frozen or estimate.unverified or side not in estimate.may_buy)
+
+
+def _unheard(prospect: Prospect, touch: Touch) -> Refusal:
+    market, forecasts = prospect.market.id, [each.forecast for each in prospect.opinions if not each.allowance.frozen]
+    if not forecasts:
+        return Refusal(market, Reason.FROZEN, f"{prospect.opinions[0].forecast.playbook} gets no new capital")
+    if all(each.estimate.unverified for each in forecasts):
+        return Refusal(market, Reason.UNVERIFIED_SOURCES, forecasts[0].estimate.unverified)
+    return Refusal(market, Reason.AT_TARGET, f"its forecasts ask to buy nothing at a mid of {plain(touch.mid)}")
 
 
 def _unwise(market: str, belief: Belief, terms: Terms, touch: Touch, situation: Situation) -> Refusal | None:

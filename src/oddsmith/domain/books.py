@@ -110,7 +110,8 @@ class Book(Struct, frozen=True, dict=True):
         """This book less bids that were already taken."""
         if not taken:
             return self
-        return Book(_less(self.yes_bids, taken.get(_YES)), _less(self.no_bids, taken.get(_NO)), self.seen_at)
+        yes, no = _less(self.yes_bids, taken.get(_YES, ())), _less(self.no_bids, taken.get(_NO, ()))
+        return self if yes is self.yes_bids and no is self.no_bids else Book(yes, no, self.seen_at)
 
 
 def walk(levels: Iterable[Level], contracts: Decimal) -> list[Level]:
@@ -149,11 +150,14 @@ def _is_possible(price: Decimal, contracts: Decimal) -> bool:
     return finite and MICRO <= price <= ONE - MICRO and 0 <= contracts < _MOST_CONTRACTS
 
 
-def _less(bids: tuple[Level, ...], taken: Iterable[Level] | None) -> tuple[Level, ...]:
-    if taken is None:
-        return bids
-    gone = {level.price: level.contracts for level in taken}
-    return tuple([Level(bid.price, left) for bid in bids if (left := bid.contracts - gone.get(bid.price, ZERO)) > 0])
+def _less(bids: tuple[Level, ...], taken: Iterable[Level]) -> tuple[Level, ...]:
+    for gone in taken:
+        for at, bid in enumerate(bids):
+            if bid.price == gone.price:
+                left = bid.contracts - gone.contracts
+                bids = (*bids[:at], *([Level(bid.price, left)] if left > 0 else ()), *bids[at + 1 :])
+                break
+    return bids
 
 
 def _best_first(levels: Iterable[Level]) -> tuple[Level, ...]:

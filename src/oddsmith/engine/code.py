@@ -107,7 +107,9 @@ class CodeRunner:
         found = []
         for venue in self._gammas:
             if here := _on(venue, ranked):
-                for each, chance in zip(here, probabilities(function(self._quotes(venue, here))), strict=True):
+                with redirect_stdout(sys.stderr):
+                    answer = function(self._quotes(venue, here))
+                for each, chance in zip(here, probabilities(answer), strict=True):
                     if chance == chance and (daily := _daily_return(each, chance)) > 0:  # NaN passes
                         found.append((daily, each, chance))
         found.sort(key=itemgetter(0), reverse=True)
@@ -115,9 +117,17 @@ class CodeRunner:
 
     def _quotes(self, venue: str, ranked: Sequence[Ranked]) -> Quotes:
         rows = [(each.listing.yes_bid, each.listing.yes_ask, each.days, each.listing.volume_24h) for each in ranked]
-        bid, ask, days, volume = np.array(rows, dtype=np.float64).reshape(-1, 4).T
+        table = np.array(rows, dtype=np.float64).reshape(-1, 4)
         markets = np.array([each.listing.market for each in ranked], dtype=np.str_)
-        return Quotes(markets, bid, ask, days, volume, self._gammas[venue], self._runtime.settings.curve)
+        return Quotes(
+            markets,
+            table[:, 0],
+            table[:, 1],
+            table[:, 2],
+            table[:, 3],
+            self._gammas[venue],
+            self._runtime.settings.curve,
+        )
 
 
 def refit(runtime: Runtime, venue: str) -> float:
@@ -153,13 +163,12 @@ def costs(yes_bid: Prices, yes_ask: Prices, fee_rate: Prices) -> tuple[Prices, P
 
 
 def answer_of(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes) -> Column:
-    """Call a playbook's function, which is loaded once into `loaded`."""
+    """Call a playbook's function, which is loaded once into `loaded`. The caller keeps what it prints off stdout."""
     shape = quotes.days.shape
     try:
-        with redirect_stdout(sys.stderr):
-            if playbook.name not in loaded:
-                loaded[playbook.name] = _load(playbook)
-            chance = np.asarray(loaded[playbook.name](quotes), dtype=np.float64)
+        if playbook.name not in loaded:
+            loaded[playbook.name] = _load(playbook)
+        chance = np.asarray(loaded[playbook.name](quotes), dtype=np.float64)
     except (Exception, SystemExit) as error:  # the user's own code can fail in any way
         raise PlaybookError(f"{type(error).__name__}: {error}") from error
     if chance.shape != shape:

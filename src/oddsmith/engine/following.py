@@ -26,19 +26,16 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
         others += [_outline(peer.followed) for peer in writing.some(MARKETS, peers).values()]
     for outline in outlines:
         settles_at = datetime.fromtimestamp(outline.settles_at, UTC) if outline.settles_at else None
-        links = {other.event for other in others if likeness(outline, other)}
+        links, known = _relayed(writing, outline), writing.find(MARKETS, outline.market)
+        links.update([other.event for other in others if likeness(outline, other)])
         if outline.market in twins:
             links.add(twins[outline.market].event)
-        links.update(_relayed(writing, outline))
         if outline.underlying and settles_at:
             links.add(f"{outline.underlying} {settles_at.date()}")
-        known = writing.find(MARKETS, outline.market)
-        links.update(known.followed.links if known else ())
-        followed = Followed(
-            outline.market, outline.event, outline.question, settles_at, tuple(sorted(links)), outline.category
-        )
-        if known is None or (known.followed.links, known.followed.settles_at) != (followed.links, settles_at):
-            writing.append(followed)
+        if known and known.followed.settles_at == settles_at and links.issubset(known.followed.links):
+            continue
+        every = tuple(sorted(links.union(known.followed.links if known else ())))
+        writing.append(Followed(outline.market, outline.event, outline.question, settles_at, every, outline.category))
 
 
 def _relayed(writing: Writing, outline: Outline) -> set[str]:

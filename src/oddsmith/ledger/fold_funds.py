@@ -161,5 +161,5 @@ def _remember(views: Views, fact: facts.Reported | facts.Traded, order: str, new
 def _take(views: Views, fact: facts.Reported, side: Side, bid: Level) -> None:
     market = views.get(MARKETS, fact.market)
     taken = market.taken.get(fact.fund, {})
-    taken = taken | {side: merged([*taken.get(side, ()), bid])}
+    taken = taken | {side: merged([*taken[side], bid]) if side in taken else (bid,)}
     views.put(MARKETS, fact.market, replace(market, taken=market.taken | {fact.fund: taken}))

@@ -4,9 +4,10 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from msgspec import Struct
 
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
@@ -28,8 +29,7 @@ _REST = timedelta(minutes=1)  # how long an unreachable venue is left alone
 _SLOW = timedelta(seconds=10)
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     market: Market
     book: Book
 
