@@ -78,7 +78,7 @@ class Alarms:
         self._board, self._past, self._funds, self._functions = board, board.past, funds, functions
         playbooks, count = distinct_playbooks(funds), len(board.places)
         self.code = [each for each in playbooks if each.spec.method == "code"]
-        self._baskets = board.exclusive.any() and any(each.spec.method == "baskets" for each in playbooks)
+        self.baskets = board.exclusive.any() and any(each.spec.method == "baskets" for each in playbooks)
         self._names = np.array(board.file.names)
         self._events = dict(zip(board.file.events, board.event.tolist(), strict=True))
         self._quiet = {each.name: np.zeros(len(self._events)) for each in self.code}  # by event: until when
@@ -100,7 +100,7 @@ class Alarms:
         runs = edges_of(block.at.take(rows), venues) if self.code else []
         firsts = np.searchsorted(runs, np.searchsorted(rows, edges)).tolist()
         for at, (start, end), some in zip(block.times, pairwise(edges), pairwise(firsts), strict=True):
-            leads = self._basket_legs(block.market[start:end], net[start:end]) if self._baskets else []
+            leads = self._basket_legs(block.market[start:end], net[start:end]) if self.baskets else []
             for run in range(*some):
                 here, gamma = slice(runs[run], runs[run + 1]), self._gammas[venues.item(runs[run])]
                 leads += self._leads(at, gamma, listed[here], shown[:, here], over[here], under[here])

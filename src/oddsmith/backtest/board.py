@@ -114,7 +114,8 @@ class Board(PastVenues):
 
     def bids(self, places: Rows, sides: Rows) -> Column:
         """The latest, or 0. Side 0 is YES and 1 is NO."""
-        found: Column = np.fmax(abs(sides - self._table[sides, self._latest[places]]), 0)
+        prices = self._table.take(sides * self._table.shape[1] + self._latest.take(places))
+        found: Column = np.fmax(abs(sides - prices), 0)
         return found
 
     def bid(self, place: int, side: int) -> float:

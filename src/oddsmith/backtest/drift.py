@@ -15,8 +15,9 @@ class Drift:
     def __init__(self, board: Board, funds: Sequence[Fund], share: float) -> None:
         self._board, self._funds, self._share = board, funds, share
         self._rows: dict[tuple[int, str], int] = {}  # of each fund's holding in each market
-        self._whose = np.zeros((len(funds) * len(board.places), 3), dtype=np.intp)  # fund, place and side
-        self._held = np.zeros((len(self._whose), 2))  # contracts, and their bid when they were marked
+        most = len(funds) * len(board.places)
+        self._fund, self._place, self._side = np.zeros((3, most), dtype=np.intp)
+        self._contracts, self._marked = np.zeros((2, most))  # and their bid then
         self.restart()
 
     @property
@@ -24,9 +25,9 @@ class Drift:
         return bool(self._rows)
 
     def is_large(self) -> bool:
-        whose, held = self._whose[: len(self._rows)], self._held[: len(self._rows)]
-        moves = held[:, 0] * (self._board.bids(whose[:, 1], whose[:, 2]) - held[:, 1])
-        by_fund = np.bincount(whose[:, 0], moves, len(self._funds)).tolist()
+        used = slice(len(self._rows))
+        moves = self._contracts[used] * (self._board.bids(self._place[used], self._side[used]) - self._marked[used])
+        by_fund = np.bincount(self._fund[used], moves, len(self._funds)).tolist()
         return any(abs(move) > allowed for move, allowed in zip(by_fund, self._allowed, strict=True))
 
     def restart(self) -> None:
@@ -43,10 +44,11 @@ class Drift:
             for fund, portfolio in enumerate(portfolios):
                 held, row = portfolio.positions.get(market), self._rows.get((fund, market))
                 side, contracts = (int(held.side is Side.NO), float(held.contracts)) if held else (0, 0.0)
-                known = (0, 0.0) if row is None else (self._whose.item(row, 2), self._held.item(row, 0))
+                known = (0, 0.0) if row is None else (self._side.item(row), self._contracts.item(row))
                 if (side, contracts) != known:
                     row, place = self._rows.setdefault((fund, market), len(self._rows)), self._board.places[market]
-                    self._whose[row], self._held[row] = (fund, place, side), (contracts, self._board.bid(place, side))
+                    self._fund[row], self._place[row], self._side[row] = fund, place, side
+                    self._contracts[row], self._marked[row] = contracts, self._board.bid(place, side)
 
     def _portfolios(self) -> list[Portfolio]:
         return [self._board.past.views.get(FUNDS, fund.id).portfolio for fund in self._funds]

@@ -83,9 +83,11 @@ class FileReplay:
         if listed:
             await self._steps.code(funds, catalogs, self._beside(listed), sampling=sampling)
             self._follow(listed)
-        markets = self._beside([*listed, *live, *met])  # an event's markets are sized together
+        markets = self._beside(touched := [*listed, *live, *met])  # an event's markets are sized together
         await self._steps.trade(funds, catalogs, set(filter(board.is_fresh, markets)))
-        self._follow(listed)  # the legs of baskets
+        if self._alarms.baskets:  # whose legs are followed only now
+            self._follow(listed)
+            markets = self._beside(touched)
         self._alarms.requiet(markets)
         self._alarms.rearm(markets)
         self._drift.hold(markets)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import chain, groupby, islice, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from oddsmith.catalog.store import Catalog
 from oddsmith.decide.rules import ScanRules
@@ -51,7 +51,6 @@ _QUOTE = ("yes_bid", "yes_ask", "bid_size", "ask_size")
 _BOOK_VERDICT = (
     f"SELECT CASE {_BOOK_TESTS} ELSE '{PASSED}' END FROM (SELECT {', '.join(f':{name} AS {name}' for name in _QUOTE)})"
 )
-_SETTINGS = ("max_spread", "touch_dollars", "price_bets", "in_play", "attention_volume", "least_days")
 
 
 class Ranked(NamedTuple):
@@ -175,7 +174,7 @@ def sql_values(rules: ScanRules, now: datetime) -> dict[str, Any]:
     """What `PASSES` and `SCORE` take."""
     at = now.timestamp()
     horizon = {"now": at, "earliest": at + 3600 * rules.window_hours[0], "latest": at + 3600 * rules.window_hours[-1]}
-    return horizon | {name: getattr(rules, name) for name in _SETTINGS}
+    return asdict(rules) | horizon
 
 
 def window_of(days: float, rules: ScanRules) -> int:
