@@ -24,6 +24,10 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest searches all that is left for cycles, several times over
+
+
 def pytest_collection_finish():
     """As the command does. Otherwise the collector walks every imported library again and again."""
     gc.set_threshold(100_000)

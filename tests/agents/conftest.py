@@ -1,11 +1,13 @@
 import asyncio
 import json
+import shutil
 from datetime import timedelta
 from functools import partial
 
 import httpx2
 import pytest
 
+from oddsmith.config.playbooks import SHIPPED
 from oddsmith.engine.runtime import Runtime
 from oddsmith.sandbox import forecasters
 from oddsmith.sandbox.app import application, variables
@@ -72,3 +74,10 @@ class Lab:
 @pytest.fixture
 def lab(monkeypatch):
     return Lab(monkeypatch)
+
+
+@pytest.fixture
+def _offhand(home):
+    """`resolution-reading` gives the same opinions in one request, for tests that need many and no sources."""
+    folder = shutil.copytree(SHIPPED / "resolution-reading", home / "playbooks" / "resolution-reading")
+    (folder / "playbook.toml").write_text('method = "solo"\nsolo = { searches = 0, page_reads = 0 }')

@@ -59,6 +59,7 @@ def test_at_most_three_run_and_each_must_change_something_that_applies(oddsmith,
     oddsmith("experiment", "stop", CHILD), oddsmith(*start, "--runs", 5), oddsmith("verify")
 
 
+@pytest.mark.usefixtures("_offhand")
 def test_a_better_child_replaces_its_parent_on_paper_and_a_worse_one_is_frozen(oddsmith, lab, home, tmp_path):
     lab.set(LLM_MODEL="sim-modest")
     oddsmith.configure(f"{SETTINGS}[standing]\nmin_settled_events = 16\npromote_evidence = 2\nfreeze_trust = 0.15")
@@ -78,6 +79,7 @@ def test_a_better_child_replaces_its_parent_on_paper_and_a_worse_one_is_frozen(o
     oddsmith("verify")
 
 
+@pytest.mark.usefixtures("_offhand")
 def test_a_review_freezes_a_child_that_is_clearly_behind_its_parent_and_not_its_equal(oddsmith, lab, tmp_path):
     lab.set(LLM_MODEL="sim-strong")
     paper = SETTINGS.replace('[funds.account]\naccount = "kalshi"\nplaybooks = ["resolution-reading"]\n', "")
@@ -94,6 +96,7 @@ def test_a_review_freezes_a_child_that_is_clearly_behind_its_parent_and_not_its_
     assert worse["detail"].startswith("behind resolution-reading by")
 
 
+@pytest.mark.usefixtures("_offhand")
 def test_an_experiment_expires_and_inherits_a_bad_record(oddsmith, lab):
     lab.set(LLM_MODEL="sim-none")
     oddsmith.configure(f"{SETTINGS}[review]\nexperiment_days = 1\nevery_days = 0")

@@ -21,6 +21,7 @@ def loaded(lab):
     return [brief.get("skills", {}).keys() for brief in briefs if "markets" in brief]
 
 
+@pytest.mark.usefixtures("_offhand")
 def test_skills_are_drafted_vetted_used_and_kept_from_accounts_until_approved(oddsmith, lab, home):
     oddsmith.configure(SETTINGS)
     for _ in range(7):

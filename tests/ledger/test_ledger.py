@@ -1,7 +1,6 @@
+import multiprocessing
 import signal
 import sqlite3
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -15,6 +14,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from oddsmith.cli import execute
 from oddsmith.clock import Clock
 from oddsmith.domain.forecasts import Payer
 from oddsmith.domain.refusals import Reason
@@ -230,14 +230,19 @@ def test_the_chain_and_the_order_of_keys_are_the_same_on_either_database(databas
 def test_a_kill_at_any_moment_leaves_a_ledger_that_verifies(oddsmith, home):
     random, entries = Random(1), 0
     log = home / "sandbox" / "ledger.db-wal"
+    processes = multiprocessing.get_context("forkserver")  # which imports the models' libraries once for them all
+    processes.set_forkserver_preload(["oddsmith.cli.rehearsal", "oddsmith.engine.study", "pydantic_ai.models.openai"])
     for _ in range(4):
-        command = [sys.executable, "-m", "oddsmith", "run", "--sandbox", "--days", "999"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            while process.poll() is None and not (log.exists() and log.stat().st_size > 1_000_000):
+        process = processes.Process(target=execute, args=(["run", "--sandbox", "--days", "999", "--home", str(home)],))
+        process.start()
+        try:
+            while process.is_alive() and not (log.exists() and log.stat().st_size > 1_000_000):
                 time.sleep(0.01)
-            time.sleep(random.random())
+            time.sleep(random.random() / 2)
+        finally:
             process.kill()
-        assert process.returncode == -signal.SIGKILL
+            process.join()
+        assert process.exitcode == -signal.SIGKILL
         before, entries = entries, oddsmith("verify", "--sandbox")["entries"]
         assert entries > before
     oddsmith("run", "--sandbox", "--days", 1)

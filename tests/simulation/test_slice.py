@@ -6,8 +6,29 @@ from tests.simulation.bugs import BUGS, kind_for, seeds_for
 from tests.simulation.history import simulate
 from tests.simulation.quoting import QuotingHistory
 
-TELLING = (10, 11, 17, 18, 20, 21, 41, 45, 47, 53, 113)  # tried first, only to save time
-QUOTING_TELLING = (0, 5, 38)
+# A history that shows each bug. It is tried first, only to save time.
+TELLING = {
+    "a failed send is built anew": 47,
+    "a node's error is taken for a refusal": 11,
+    "a transaction is recorded only after it is sent": 113,
+    "a transaction that has not landed is taken for expired": 11,
+    "whatever the server builds is signed": 20,
+    "a fill beyond the limit halts nothing": 11,
+    "winnings are left unclaimed": 11,
+    "YES and NO are taken to net into cash": 29,
+    "a price jump pulls nothing": 38,
+    "a purchase ignores the fund's own quotes": 5,
+    "unnamed fills are never a quote's": 5,
+    "a failed order is sent again": 45,
+    "a 5xx is taken for a refusal": 21,
+    "a restart forgets open orders": 9,
+    "an order that is not listed at once is taken for absent": 10,
+    "fills are booked each time they are read": 10,
+    "a NO price is sent as it is": 45,
+    "holdings do not count toward the limits": 18,
+    "a deposit is profit": 1,
+    "a broken basket is left as it is": 18,
+}
 
 
 @pytest.mark.parametrize("first", range(0, 40, 10))
@@ -22,9 +43,7 @@ def test_histories_that_make_markets_end_exactly_right():
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(bug):
     with BUGS[bug]:
-        seeds = sorted(
-            seeds_for(bug, 600), key=lambda seed: seed not in (QUOTING_TELLING if kind_for(bug) else TELLING)
-        )
+        seeds = sorted(seeds_for(bug, 600), key=lambda seed: seed != TELLING.get(bug))
         assert any(simulate(seed, kind_for(bug))[0] for seed in seeds)
 
 
