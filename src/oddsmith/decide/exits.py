@@ -40,7 +40,7 @@ def stop_hit(position: Position, book: Book, limits: Limits) -> bool:
 
 def exits(situation: Situation) -> tuple[list[Target], list[Refusal]]:
     targets, refusals = [], []
-    for market, position in situation.near.items():
+    for market, position in sorted(situation.near.items()):
         match situation.prospects.get(market) and _exit(position, situation.prospects[market], situation):
             case Target() as target:
                 targets.append(target)
