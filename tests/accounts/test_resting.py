@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from filelock import FileLock
 
+from tests.accounts.test_jupiter import altered
 from tests.builders import D
 
 kalshi_only = pytest.mark.parametrize("venue", ["kalshi"])
@@ -120,3 +121,22 @@ def test_a_halt_whose_cancel_fails_while_a_cycle_holds_the_fund_says_so(owner, r
     with FileLock(home / "sandbox/locks/fund-account.lock"):
         result = owner.text("halt")
     assert (result.code, owner.market in result.err) == (3, True)
+
+
+@pytest.mark.parametrize("venue", ["polymarket-us"])
+@pytest.mark.parametrize(("field", "offered"), [("goodTillTime", 5000), ("goodTillTime", 10), ("createTime", 5000)])
+def test_a_lost_order_whose_record_lacks_a_time_keeps_its_fills_and_their_stop(owner, field, offered):
+    def strip(body):
+        for order in [body["order"]] if "order" in body else body.get("orders", ()):
+            order.pop(field, None)
+
+    owner.set_up("rest_minutes = 10")
+    owner.rig.quote(owner.market, "0.48", "0.50", size=offered)
+    altered(owner, "/v1/order", strip)
+    owner.rig.fail_orders("lost_reply")
+    owner.forecast(0.8, "--stop", 0.3)
+    owner.text("monitor"), owner.text("halt")
+    owner.rig.wait(minutes=12)
+    assert owner("monitor")["funds"][0]["orders"] == []
+    held = owner.held()[owner.market]
+    assert (held["by_hand"], held["stop"], len(owner.rig.orders), owner.agrees()) == ("0", "0.3", 1, True)

@@ -60,10 +60,11 @@ def new_records(
         if found.id not in ids and _same_terms(found, portfolio.orders[key]):
             ids[found.id] = key
             yield Accepted(key, found.id)
-    listed = {each.id for each in statement.orders}
+    lost = [order for key, order in portfolio.orders.items() if key not in ids.values()]
+    listed = {each.id for each in statement.orders if not any(_says_too_little(each, order) for order in lost)}
     strays = defaultdict(list)
     records = list[tuple[datetime, Event | VenueFill]]()
-    nameless = {order.intent.market for key, order in portfolio.orders.items() if key not in ids.values()}
+    nameless = {order.intent.market for order in lost}
     if statement.absent is not None:  # an order there is named before it is sent
         nameless = set()
     for fill in statement.fills:
@@ -215,6 +216,12 @@ def _could_be(found: VenueOrder, key: str, order: OpenOrder) -> bool:
     # Among resting orders, only the expiry tells ours from one that a person placed.
     timed = found.expires_at == order.intent.rests_until
     return new and timed and _same_terms(found, order)
+
+
+def _says_too_little(found: VenueOrder, order: OpenOrder) -> bool:
+    """Whether a record has the order's terms, but lacks a time that would show whose it is."""
+    undated = found.created_at is None or (found.expires_at is None and order.intent.rests_until is not None)
+    return found.client_id is None and undated and _same_terms(found, order)
 
 
 def _same_terms(found: VenueOrder, order: OpenOrder) -> bool:
