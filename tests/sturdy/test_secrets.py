@@ -2,21 +2,29 @@
 
 import asyncio
 import json
+import os
+import subprocess
+import sys
 from itertools import cycle
 
 import httpx2
 import pytest
+from websockets.asyncio.server import serve
 
 from oddsmith.cli.options import Common
+from oddsmith.clock import Clock
 from oddsmith.config.environment import load_environment
 from oddsmith.errors import InputError
 from oddsmith.mcp.session import Session
 from oddsmith.sandbox import keys
 from oddsmith.service.commands import run_command
+from oddsmith.venues.feed import Feed, Socket
+from oddsmith.venues.kalshi.stream import KalshiReplica
 from oddsmith.web.app import PAGES
 from tests.agents.conftest import Lab
 from tests.service.conftest import SECRET, inbox  # noqa: F401
 from tests.service.test_commands import agent
+from tests.streams.test_sockets import until
 from tests.web.conftest import watching
 
 TOKEN = "planted-dashboard-0123456789abcdef"
@@ -103,3 +111,61 @@ def test_a_playbooks_command_can_neither_log_a_key_nor_hold_one(home):
     assert (home / "log").read_text() == "[secret]\n"
     with pytest.raises(InputError, match="holds a key"):
         agent(home, "my-agent", f"--key={PLANTED['LLM_API_KEY']}")
+
+
+ECHO = f"{'.' * 190}{PLANTED['LLM_API_KEY']}"  # so that a cut at 200 would leave half of it
+
+
+@pytest.mark.parametrize("how", ["close", "error", "refusal", "proxy"])
+def test_no_secret_reaches_a_sockets_trouble(monkeypatch, how):
+    monkeypatch.setenv("HTTPS_PROXY", "ftp://owner:planted-proxy-password@127.0.0.1:9")
+    load_environment(PLANTED | dict(os.environ))
+
+    async def venue(connection):
+        asked = json.loads(await connection.recv())["id"]
+        if how == "close":
+            await connection.close(1008, PLANTED["LLM_API_KEY"])
+        else:
+            number, said = (999, ECHO) if how == "error" else (asked, ECHO[len("A refused: ") :])
+            await connection.send(json.dumps({"type": "error", "id": number, "msg": {"code": 1, "msg": said}}))
+            await connection.wait_closed()
+
+    async def trouble():
+        async with serve(venue, "127.0.0.1", 0) as server, asyncio.timeout(10):
+            url = f"{'wss' if how == 'proxy' else 'ws'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            (feed := Feed(Socket(url, KalshiReplica), Clock(), 45)).follow(["kalshi:A"])
+            running = asyncio.create_task(feed.run())
+            await until(lambda: feed.trouble not in ("", "connecting"))
+            running.cancel()
+            return feed.trouble
+
+    said = asyncio.run(trouble())
+    assert ("[secret]" in said, "planted" in said) == (True, False), said
+
+
+def test_no_secret_reaches_a_traceback(home):
+    """A job's, one that a library logs, and one that ends the process."""
+    script = """
+import asyncio, os
+from oddsmith import cli
+from oddsmith.clock import Clock
+from oddsmith.config.environment import load_environment
+from oddsmith.engine.jobs import ScheduledJob
+
+def fail(*_):
+    raise KeyError(os.environ["LLM_API_KEY"])
+
+async def work():
+    asyncio.get_running_loop().call_soon(fail, os.environ["TAVILY_API_KEY"])
+    async with ScheduledJob("job", Clock(), lambda last: last, print).attempt():
+        await asyncio.sleep(0)
+        fail()
+
+load_environment(os.environ)
+asyncio.run(work())
+cli.execute = fail
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=os.environ | PLANTED, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("KeyError: '[secret]'")) == (1, 3)
+    assert "planted" not in done.stdout + done.stderr

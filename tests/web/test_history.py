@@ -9,6 +9,7 @@ from operator import itemgetter
 import pytest
 
 from oddsmith.cli.options import Common
+from oddsmith.errors import LedgerError, OddsmithError
 from oddsmith.ledger.views import FUNDS
 from oddsmith.reports.history import shapes, store
 from oddsmith.reports.history.growth import growths
@@ -16,6 +17,7 @@ from oddsmith.reports.history.shapes import ALL, thinned
 from oddsmith.reports.history.store import History
 from oddsmith.reports.results.replay import extract_of
 from oddsmith.reports.results.summary import results_of
+from oddsmith.web.follower import Follower
 
 EVERY = 10**6
 
@@ -118,3 +120,25 @@ def test_a_long_series_stays_small_and_keeps_its_extremes():
     extremes = (min(whole, key=itemgetter(1)), max(whole, key=itemgetter(1)), max(whole, key=itemgetter(2)))
     assert {whole[0], whole[-1], *extremes} <= set(kept)
     assert max(later[0] - earlier[0] for earlier, later in pairwise(kept)) < whole[-1][0] / 75
+
+
+@pytest.mark.parametrize(("error", "pauses"), [(OddsmithError, [0, 5, 5, 5, 5]), (LedgerError, [0, 5, 300, 300, 5])])
+def test_an_outage_is_tried_again_soon_and_only_damage_seldom(oddsmith, monkeypatch, error, pauses):
+    oddsmith("halt")
+    waited, advance = [], History.advance
+
+    def fail(history):
+        if len(waited) <= 3:
+            raise error("the database is away")
+        return advance(history)
+
+    class Stopping:
+        def wait(self, pause):
+            waited.append(pause)
+            return len(waited) == len(pauses)
+
+    monkeypatch.setattr(History, "advance", fail)
+    with Common().runtime() as runtime:
+        follower = Follower(runtime, Stopping())
+        follower.close()
+    assert (waited, follower.problem) == (pauses, "")

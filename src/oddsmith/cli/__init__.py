@@ -33,7 +33,7 @@ from oddsmith.cli import (
     start,
 )
 from oddsmith.cli.options import variables_with
-from oddsmith.errors import InputError, OddsmithError
+from oddsmith.errors import InputError, OddsmithError, redacted
 
 _INTERRUPTED = 130
 
@@ -101,9 +101,16 @@ def main() -> None:
     # need never look for them, and a process that stays looks seldom.
     gc.set_threshold(1_000_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(100_000))
+    sys.excepthook = _show_traceback
     code = execute(sys.argv[1:])
     gc.freeze()  # or Python searches them all for cycles as it exits
     sys.exit(code)
+
+
+def _show_traceback(_: object, error: BaseException, __: object) -> None:
+    import traceback
+
+    print(redacted("".join(traceback.format_exception(error))), end="", file=sys.stderr)
 
 
 def _fail(message: str, code: int) -> int:

@@ -106,6 +106,8 @@ def read_variables(env_file: Path | None) -> dict[str, str]:
 
 def load_environment(variables: Mapping[str, str]) -> Environment:
     keep_secret(variables[name] for name in _SECRETS if name in variables)
+    proxies = (value for name, value in variables.items() if name.upper().endswith("_PROXY"))
+    keep_secret(value.rpartition("@")[0].rpartition("//")[2] for value in proxies)  # their users and passwords
     mode = variables.get("TRADING_MODE", "observe")
     if mode not in ("observe", "live"):
         raise InputError(f"TRADING_MODE must be observe or live, not {mode!r}")

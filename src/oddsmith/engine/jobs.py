@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 
 from oddsmith.clock import Clock
-from oddsmith.errors import LedgerError, OddsmithError, redacted
+from oddsmith.errors import LedgerError, OddsmithError
 
 _NAP_SECONDS = 30  # the longest that a jump of the wall clock goes unnoticed
 _FIRST_RETRY = timedelta(minutes=5)
@@ -95,6 +94,5 @@ class ScheduledJob:
         self.failed, self.failed_in_a_row = self.failed + 1, self.failed_in_a_row + 1
         if self.problem != known:
             if not isinstance(error, OddsmithError | OSError):
-                trace = redacted("".join(traceback.format_exception(error)))
-                logging.getLogger(__name__).error("%s failed\n%s", self.name, trace)
+                logging.getLogger(__name__).error("%s failed", self.name, exc_info=error)
             self._on_trouble(f"{self.name}: {self.problem}")

@@ -12,6 +12,7 @@ from apprise.common import OverflowMode
 from apprise.utils.parse import parse_urls
 
 from oddsmith.confined import Confined, serve
+from oddsmith.errors import keep_secret
 from oddsmith.text import clean_line
 
 VARIABLE = "ODDSMITH_ALERT_URLS"
@@ -41,6 +42,7 @@ def addresses_in(urls: str) -> tuple[list[Address], list[str]]:
     """Those that can be used, and what is wrong with the others."""
     found, problems = [], []
     listed = parse_urls(urls)  # type: ignore[no-untyped-call]  # Apprise leaves this one unannotated
+    keep_secret(listed)
     for place, url in enumerate(dict.fromkeys(listed), 1):
         if (service := _service(url)) is None:
             problems.append(

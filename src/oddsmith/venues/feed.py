@@ -12,7 +12,6 @@ from websockets.exceptions import WebSocketException
 
 from oddsmith.clock import Clock
 from oddsmith.domain.books import Book, Print
-from oddsmith.errors import redacted
 from oddsmith.venues import rows
 from oddsmith.venues.replica import MOST_FRAME_BYTES, Replica, Updates
 from oddsmith.venues.transport import ServiceError
@@ -76,7 +75,7 @@ class Feed:
 
     @property
     def trouble(self) -> str:
-        return self._down or redacted(self._replica.trouble)
+        return self._down or self._replica.trouble
 
     def follow(self, markets: Collection[str]) -> None:
         self._markets = frozenset(markets)

@@ -16,6 +16,7 @@ import msgspec
 
 from oddsmith.domain.books import Book, Level, Print, Side
 from oddsmith.domain.money import MICRO, ONE
+from oddsmith.errors import excerpt
 from oddsmith.venues import rows
 from oddsmith.venues.intake import is_too_dense
 
@@ -120,7 +121,7 @@ class Replica(ABC):
         self._wanting |= lost
         self.news.lost |= lost
         self.gaps += bool(lost)
-        self.trouble = why[:200]
+        self.trouble = excerpt(why)
 
     @abstractmethod
     def _commands(self, wanting: list[str], now: datetime) -> Iterable[object]: ...

@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 
 from oddsmith.domain.books import Book, Level
 from oddsmith.domain.money import ONE, ZERO
+from oddsmith.errors import excerpt
 from oddsmith.venues import rows
 from oddsmith.venues.kalshi import convert, wire
 from oddsmith.venues.replica import Replica, put
@@ -160,7 +161,7 @@ class KalshiReplica(Replica):
             channel.asked = {market: ticker for market, ticker in channel.asked.items() if market not in markets}
             self._refused(markets, error.msg, now)
         else:
-            self.trouble = error.msg[:200]
+            self.trouble = excerpt(error.msg)
 
 
 def _ticker(message: Raw) -> str:
