@@ -228,7 +228,8 @@ def test_one_bad_result_does_not_cost_the_search(path, key):
     ("path", "reply", "why", "dollars"),
     [
         (SEARCH, httpx2.Response(432), "credits are spent", "0"),
-        (SEARCH, httpx2.ReadTimeout("slow"), "slow", "0.032"),
+        (SEARCH, httpx2.ReadTimeout("slow"), "slow", "0.008"),
+        (SEARCH, httpx2.Response(504), "504", "0.008"),
         (POSTS, httpx2.Response(400), "400", "0.00015"),
         (POSTS, httpx2.Response(200, json={"status": "error", "msg": "no credit", "tweets": []}), "no credit", "0.003"),
     ],
@@ -237,3 +238,19 @@ def test_a_search_that_fails_says_why_and_is_not_bought_again(path, reply, why, 
     failure, bench = searched(path, reply)
     assert why in failure
     assert (len(bench.requests), bench.budget.spent) == (1, Decimal(dollars))
+
+
+@pytest.mark.parametrize(
+    "turned_away", [httpx2.Response(503), httpx2.ConnectError("refused"), httpx2.ProxyError("407")]
+)
+def test_a_search_that_was_surely_not_served_is_tried_again_and_costs_nothing(turned_away):
+    _, bench = searched(SEARCH, *[turned_away] * 4)
+    assert (len(bench.requests), bench.budget.spent) == (4, 0)
+
+
+@pytest.mark.parametrize("provider", PATHS)
+def test_a_provider_that_asks_for_an_hours_pause_is_not_waited_for(provider):
+    bench = Bench(provider=provider)
+    bench.replies[PATHS[provider]] = [httpx2.Response(429, headers={"Retry-After": "3600"}, json={})]
+    assert "answered 429" in bench.research(job()).refusals[0].detail
+    assert (bench.clock.elapsed < 1, bench.requests[0].extensions["timeout"]["connect"]) == (True, 20)

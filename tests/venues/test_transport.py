@@ -5,6 +5,7 @@ import httpx2
 import pytest
 
 from oddsmith.sandbox.clock import SimulatedClock
+from oddsmith.venues.clients import trusted_roots
 from oddsmith.venues.transport import Service, ServiceError
 from tests.builders import NOW
 
@@ -130,3 +131,23 @@ def test_a_reply_that_would_swell_is_refused(body, encoding, why):
     reply = httpx2.Response(200, headers={"Content-Encoding": encoding}, stream=httpx2.ByteStream(body))
     with pytest.raises(ServiceError, match=why):
         Server(reply).read(most_bytes=2**20)
+
+
+def test_a_proxy_is_never_asked_for_loopback(oddsmith, stage, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "http://127.0.0.1:9"), monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:9")
+    assert oddsmith.text("market", stage.kalshi("A")).code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HTTPS_PROXY", "ftp://me:planted@127.0.0.1:9"),
+        ("ALL_PROXY", "http://me:planted@127.0.0.1:x"),
+        ("SSL_CERT_FILE", "gone.pem"),
+    ],
+)
+def test_a_proxy_or_certificates_that_cannot_be_used_are_named(oddsmith, stage, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    trusted_roots.cache_clear()
+    result = oddsmith.text("market", stage.kalshi("A"))
+    assert (result.code, name in result.err, "planted" in result.err) == (2, True, False)

@@ -139,12 +139,9 @@ class Runtime:
 
     @cached_property
     def client(self) -> "httpx2.AsyncClient":
-        import httpx2
+        from oddsmith.venues.clients import new_client
 
-        from oddsmith.venues.transport import trusted_roots
-
-        client = httpx2.AsyncClient(transport=self.transport, verify=bool(self.transport) or trusted_roots())
-        return self._closed_later(client)
+        return self._closed_later(new_client(self.transport))
 
     @cached_property
     def pages(self) -> "httpx2.AsyncClient":

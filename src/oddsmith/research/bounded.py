@@ -15,6 +15,7 @@ from oddsmith.venues.intake import ExcessError, Intake
 MOST_REPLY_BYTES = 8 * 2**20
 # The library's own adapter is for requests too, and takes three times as long to build.
 RESPONSES = TypeAdapter(list[ModelResponse], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+_CONNECT_SECONDS = 20
 _MOST_TOKENS = 10**7
 _MOST_SEARCHES = 100
 _OF_THE_WIRE = ("content-encoding", "content-length", "transfer-encoding")
@@ -27,6 +28,8 @@ class BoundedTransport(httpx2.AsyncBaseTransport):
         self._client = client
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        # One timeout stands for all phases, and minutes are for a model to think, not for a host to pick up.
+        request.extensions["timeout"] |= {"connect": _CONNECT_SECONDS}
         response = await self._client.send(request, stream=True)
         try:
             async with asyncio.timeout(request.extensions["timeout"]["read"]):

@@ -20,7 +20,7 @@ from oddsmith.research.bounded import RESPONSES
 from oddsmith.research.checkpoints import Checkpointed
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Tab
 from oddsmith.research.tariff import Tariff
-from oddsmith.venues.transport import no_sooner_than_asked
+from oddsmith.venues.transport import NEVER_SENT, is_turned_away, no_sooner_than_asked
 
 Part = UserPromptPart | ToolReturnPart
 
@@ -140,13 +140,14 @@ def _is_counted(response: ModelResponse) -> bool:
 def _is_unbilled(error: BaseException | None) -> bool:
     """Whether the provider clearly refused the request, or never got it."""
     if isinstance(error, ModelHTTPError):
-        return error.status_code in (503, 529) or (error.status_code < 500 and error.status_code != 408)
-    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        return is_turned_away(error.status_code)
+    if isinstance(error, NEVER_SENT):
         return True
     return error is not None and _is_unbilled(error.__cause__)
 
 
 def _retry_after(error: Exception) -> float | None:
     if isinstance(error, ModelHTTPError) and not isinstance(error, ModelQuotaExceededError):
-        return error.retry_after or 0 if error.status_code in (408, 429) or error.status_code >= 500 else None
+        passing, pause = error.status_code in (408, 429) or error.status_code >= 500, error.retry_after or 0
+        return pause if passing and pause <= REQUEST_SECONDS else None  # a longer one would only run out the deadline
     return 0 if isinstance(error, ModelConnectionError) else None

@@ -11,8 +11,8 @@ import httpx2
 from oddsmith import __version__
 from oddsmith.research.extraction import HTML, PDF, SECONDS, extract
 from oddsmith.research.urls import is_public
+from oddsmith.venues.clients import trusted_roots
 from oddsmith.venues.intake import unpacked
-from oddsmith.venues.transport import trusted_roots
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 

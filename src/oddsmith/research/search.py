@@ -13,11 +13,12 @@ from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.settings import ModelSettings
 
 from oddsmith.domain.money import ZERO
+from oddsmith.errors import excerpt
 from oddsmith.research.checkpoints import Checkpointed
 from oddsmith.research.conversation import Conversation, PricedModel
 from oddsmith.research.spending import PAID_FAILURES, ResearchError, Seller, Tab
 from oddsmith.venues.rows import good_rows
-from oddsmith.venues.transport import ATTEMPTS, Reply, Service, ServiceError
+from oddsmith.venues.transport import Reply, Service, ServiceError
 
 POSTS_PRICE = Decimal("0.003")  # a full page
 _REFUSED_POSTS_PRICE = Decimal("0.00015")
@@ -102,7 +103,7 @@ class PostSearch:
 def _from_posts(reply: Reply) -> Hits:
     page = reply.decode(_Posts)
     if page.status == "error" or page.tweets is None:  # it can fail with a 200
-        raise ServiceError(f"{reply.origin} failed: {(page.msg or 'it lists no posts')[:200]}")
+        raise ServiceError(f"{reply.origin} failed: {excerpt(page.msg or 'it lists no posts')}")
     return Hits(tuple(_hit(post.url, None, post.text, None) for post in good_rows(page.tweets[:_MOST_HITS], _Post)))
 
 
@@ -121,13 +122,11 @@ async def _pay(
     read: Callable[[], Awaitable[Reply]], convert: Callable[[Reply], Hits], tab: Tab, seller: Seller
 ) -> Hits:
     price, if_refused = (TAVILY_PRICE, ZERO) if seller == "tavily" else (POSTS_PRICE, _REFUSED_POSTS_PRICE)
-    async with tab.charge(ATTEMPTS * price, "search", seller) as charge:
+    async with tab.charge(price, "search", seller) as charge:
         try:
-            reply = await read()
-            charge.dollars = price
-            return convert(reply)
+            return convert(await read())
         except ServiceError as error:
-            if error.status and error.status < 500:
+            if not error.may_be_billed:
                 charge.dollars = if_refused
             advice = _ADVICE.get(error.status or 0)
             raise ResearchError(f"{error}; {advice}" if advice else str(error)) from None

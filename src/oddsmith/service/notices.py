@@ -142,7 +142,9 @@ class _Teller:
                 self._fills.append((fact, fill))
             case facts.Reported(event=Unknown() as event):
                 doubt = f"the outcome of order {event.order} in {fact.market} is unknown ({event.detail})"
-                self._stands(f"order {fact.fund}", "order", f"{self._named(fact.fund)}: {doubt}; it sends no other")
+                self._stands(
+                    f"order {fact.fund}", "order", f"{self._named(fact.fund)}: {doubt}; it buys nothing meanwhile"
+                )
             case facts.Reconciled():
                 self._ends(f"order {fact.fund}", "order", f"{self._named(fact.fund)}: no order is in doubt any more")
             case facts.Claimed() if self._follows(fact.fund):

@@ -2,12 +2,10 @@
 
 import asyncio
 import re
-import ssl
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from functools import cache
 from typing import TypeVar
 
 import httpx2
@@ -16,7 +14,7 @@ import tenacity
 from aiolimiter import AsyncLimiter
 
 from oddsmith.clock import Clock
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, excerpt
 from oddsmith.venues.intake import ExcessError, Intake
 
 T = TypeVar("T")
@@ -27,6 +25,7 @@ ATTEMPTS = 4
 DEADLINE_SECONDS = 60
 WRITE_SECONDS = 15
 MAX_REPLY_BYTES = 128 * 2**20
+NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _ERROR_BYTES = 2000
 _ERROR_CODE = re.compile(rb'"code" *: *"([\w .-]{1,60})"')
 _ESCAPES = re.compile(
@@ -34,12 +33,6 @@ _ESCAPES = re.compile(
 )  # sound ones, or half a pair
 _JSON = msgspec.json.Encoder(decimal_format="number")
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=8)
-
-
-@cache
-def trusted_roots() -> ssl.SSLContext:
-    """For every client. Each would otherwise take 40 ms to load the same certificates."""
-    return httpx2.create_ssl_context()
 
 
 class ServiceError(OddsmithError):
@@ -61,6 +54,15 @@ class ServiceError(OddsmithError):
         self.retry_after = retry_after  # None when another try cannot help
         self.sent = sent  # False only when the request surely never left
         self.body = body  # the start of it; it may echo a key, so it is for decoding and never for showing
+
+    @property
+    def may_be_billed(self) -> bool:
+        return self.sent and not (self.status and is_turned_away(self.status))
+
+
+def is_turned_away(status: int) -> bool:
+    """Whether a service that answers so surely did no work. A gateway's error or a timeout may come after it."""
+    return status in (503, 529) or (status < 500 and status != 408)
 
 
 @dataclass(frozen=True)
@@ -121,13 +123,13 @@ class Service:
     async def read(self, path: str, query: Query | None = None, *, body: object = None, paid: bool = False) -> Reply:
         """GET, or POST when a read takes its arguments as a `body`. The deadline covers waits and every attempt.
 
-        A `paid` read that got no answer may have been billed, so it is not tried again.
+        A `paid` read that may have been billed is not tried again.
         """
 
         def may_retry(error: BaseException) -> bool:
             if not isinstance(error, ServiceError) or error.retry_after is None:
                 return False
-            return not (paid and error.sent and error.status is None)
+            return not (paid and error.may_be_billed)
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(may_retry),
@@ -187,9 +189,9 @@ class Service:
         except httpx2.InvalidURL as error:  # a cursor, an id or a redirect that the service itself gave
             raise ServiceError(f"{origin[:200]} leads to an invalid address") from error
         except httpx2.RequestError as error:
-            sent = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
+            sent = not isinstance(error, NEVER_SENT)
             cause = str(error) or type(error).__name__
-            raise ServiceError(f"{origin} cannot be reached: {cause[:200]}", retry_after=0, sent=sent) from error
+            raise ServiceError(f"{origin} cannot be reached: {excerpt(cause)}", retry_after=0, sent=sent) from error
         if not response.is_success:
             raise self._refusal(origin, response, bytes(content[:_ERROR_BYTES]))
         # A reply from a shared cache is as old as the cache says.

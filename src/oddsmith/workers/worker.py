@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 
-import httpx2
 import msgspec
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from dbos import error as dbos_errors
@@ -20,6 +19,7 @@ from oddsmith.research.checkpoints import Checkpoints
 from oddsmith.research.desk import Desk
 from oddsmith.research.job import Job
 from oddsmith.research.pages import public_client
+from oddsmith.venues.clients import new_client
 from oddsmith.workers import queue
 from oddsmith.workers.desk import Quota, open_desk
 from oddsmith.workers.fleet import EVERY_WORKER, team_of
@@ -34,7 +34,7 @@ class Worker:
     def __init__(self, postgres: Postgres, environment: Environment, tell: Callable[[str], None]) -> None:
         self._postgres, self._environment, self._tell = postgres, environment, tell
         self._ledger, self._client = Ledger(postgres, Clock()), queue.client_of(postgres)
-        self._http, self._pages = httpx2.AsyncClient(), public_client(environment.sandbox_url)
+        self._http, self._pages = new_client(), public_client(environment.sandbox_url)
         self._desks: dict[Quota, Desk] = {}
         self._in_hand = 0
         self.jobs = 0  # finished
