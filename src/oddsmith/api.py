@@ -19,7 +19,7 @@ from oddsmith.config.files import own_path
 from oddsmith.config.home import Home
 from oddsmith.config.settings import load_settings
 from oddsmith.decide.favourites import Column, Quotes
-from oddsmith.engine.code import Function
+from oddsmith.engine.functions import Function
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, OddsmithError
 from oddsmith.reports.results.cells import DateOrder

@@ -18,8 +18,9 @@ from oddsmith.domain.books import Side
 from oddsmith.domain.forecasts import Forecast
 from oddsmith.domain.money import ONE
 from oddsmith.domain.positions import Position
-from oddsmith.engine.code import Function, PlaybookError, answer_of, costs, probabilities, refit
+from oddsmith.engine.code import costs, refit
 from oddsmith.engine.execution import fresh_forecasts
+from oddsmith.engine.functions import Function, PlaybookError, answer_of, probabilities
 from oddsmith.engine.funds import Fund, distinct_playbooks
 from oddsmith.engine.shortlist import revisits
 from oddsmith.errors import InputError
@@ -29,6 +30,7 @@ from oddsmith.venues.protocol import VENUES
 MONITOR_SECONDS = 300
 
 _NEARLY = 1e-9
+_GAUGES = 4  # the cost of YES, minus its proceeds, its bid, and minus its ask
 
 
 class Pass(Struct):
@@ -83,8 +85,8 @@ class Alarms:
         self._events = dict(zip(board.file.events, board.event.tolist(), strict=True))
         self._quiet = {each.name: np.zeros(len(self._events)) for each in self.code}  # by event: until when
         self._gammas = [self._past.settings.curve.prior_gamma] * len(VENUES)
-        # Each market's alarm, as a bound for each of four gauges to fall under, and when it may ring.
-        self._bounds, self._spans = np.full((count, 4), -np.inf), dict[int, tuple[float, float]]()
+        # Each market's alarm, as a bound for each gauge to fall under, and when it may ring.
+        self._bounds, self._spans = np.full((count, _GAUGES), -np.inf), dict[int, tuple[float, float]]()
         self._alert_until = 0.0
 
     def passes(self, block: Block) -> Iterator[Pass]:
@@ -158,7 +160,7 @@ class Alarms:
 
     def _live(self, at: float, market: Rows, gauges: Column) -> list[int]:
         passed, found = (gauges < self._bounds.take(market, axis=0)).ravel().nonzero()[0], []
-        for place in dict.fromkeys(market[passed // 4].tolist()) if len(passed) else ():
+        for place in dict.fromkeys(market[passed // _GAUGES].tolist()) if len(passed) else ():
             since, until = self._spans[place]
             if until < at:
                 self._bounds[place] = -np.inf
@@ -169,18 +171,16 @@ class Alarms:
     def _leads(self, at: float, gamma: float, market: Rows, shown: Column, yes: Column, net: Column) -> list[int]:
         found: list[int] = []
         for playbook in self.code:
-            own = shown.copy()
-            quotes = Quotes(self._names.take(market), own[0], own[1], own[2], own[3], gamma, self._past.settings.curve)
+            quotes = Quotes.of(self._names.take(market), shown.copy(), gamma, self._past.settings.curve)
             try:
                 chance = answer_of(playbook, self._functions, quotes)
                 if len(rows := ((chance > yes) | (chance < net)).nonzero()[0]):
                     probabilities(chance.take(rows))  # whatever is not one looks like an edge
+                    cheap = market.take(rows)
+                    found += cheap[self._quiet[playbook.name].take(self._board.event.take(cheap)) <= at].tolist()
             except PlaybookError as error:
                 when = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
                 raise InputError(f"the playbook {playbook.name} failed at {when}: {error}") from error
-            if len(rows):
-                cheap = market.take(rows)
-                found += cheap[self._quiet[playbook.name].take(self._board.event.take(cheap)) <= at].tolist()
         return found
 
     def _basket_legs(self, market: Rows, net: Column) -> list[int]:

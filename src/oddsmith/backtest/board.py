@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, reduce
 from itertools import count
+from math import isnan
 from operator import or_
 from typing import Any
 
@@ -92,12 +93,9 @@ class Board(PastVenues):
 
     def blocks(self) -> Iterator[Block]:
         times, every, start = self.file.columns["observed_at"], self._assumptions.pass_seconds, 0
+        size = max(_BLOCK, len(self.places))  # each block carries every market's last quote over
         while start < len(times):
-            end = int(
-                np.searchsorted(
-                    times, np.ceil(times[start : start + max(_BLOCK, len(self.places))][-1] / every) * every, "right"
-                )
-            )
+            end = int(np.searchsorted(times, np.ceil(times[start : start + size][-1] / every) * every, "right"))
             passes = np.ceil(times[start:end] / every)
             keys = (passes - passes[0]).astype(np.int64) * len(self.places) + self.file.market[start:end]
             order = np.argsort(keys, kind="stable")
@@ -119,8 +117,9 @@ class Board(PastVenues):
         return found
 
     def bid(self, place: int, side: int) -> float:
+        """One of `bids`, without the cost of making columns."""
         price: float = self._table.item(side, self._latest.item(place))
-        return abs(side - price) if price == price else 0.0
+        return 0.0 if isnan(price) else abs(side - price)
 
     def pays_at(self, market: str) -> float:
         """When to look for its result; infinite if there is none."""
@@ -170,7 +169,7 @@ class Board(PastVenues):
         if place not in self._shown:
             file, row = self.file, self._table[:, self._latest.item(place)].tolist()
             bid, ask, bid_size, ask_size, at, volume, rate, settles_at = row
-            bid, ask = bid if bid == bid else None, ask if ask == ask else None  # NaN is an empty side
+            bid, ask = None if isnan(bid) else bid, None if isnan(ask) else ask
             name, event, question = file.names[place], file.events[place], file.questions[place]
             quote, category = Quote(bid, ask, bid_size, ask_size), file.categories[place]
             listing = Listing(name, event, question, True, *quote, volume, rate, settles_at, None, False, None, None)

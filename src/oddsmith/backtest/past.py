@@ -42,6 +42,7 @@ class Reader:
 class PastCatalogs(Catalogs):
     def __init__(self) -> None:
         self.shown: dict[str, MemoryCatalog] = {}
+        self._open = cast(dict[str, Catalog], self.shown)
 
     def of(self, venue: str) -> MemoryCatalog:
         if venue not in self.shown:
@@ -50,10 +51,6 @@ class PastCatalogs(Catalogs):
 
     def stored(self, venues: Iterable[str] = VENUES) -> list[Catalog]:
         return [self.shown[venue] for venue in venues if venue in self.shown]
-
-    def close(self) -> None:
-        while self.shown:
-            self.shown.popitem()[1].close()
 
 
 class _Unkept:

@@ -28,7 +28,7 @@ from oddsmith.config.playbooks import Playbook, Spec, load_playbook
 from oddsmith.config.settings import FundSettings, Settings, TapeSettings
 from oddsmith.domain.forecasts import Estimate
 from oddsmith.domain.markets import venue_of
-from oddsmith.engine.code import Function
+from oddsmith.engine.functions import Function
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Forecasted

@@ -1,6 +1,5 @@
 """Replaying the tape. Each step is taken again, and waits for each of its readings just as long as it did then."""
 
-import dataclasses
 from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,8 +9,7 @@ from oddsmith.backtest.recorded import Recorded
 from oddsmith.backtest.submissions import Submissions
 from oddsmith.backtest.tape_venues import Question, TapeVenues
 from oddsmith.catalog.frames import Frame, Seen, Step
-from oddsmith.engine.code import Function
-from oddsmith.engine.funds import Fund
+from oddsmith.engine.functions import Function
 from oddsmith.engine.steps import Steps
 
 _CUT_OFF = timedelta(minutes=10)  # of silence from a step, whose process must have been killed
@@ -76,7 +74,7 @@ class TapeReplay:
         venues, recorded, steps = self._venues, self._recorded, Steps(self._venues.past, step.venue)
         new = step.name != "pull"  # whether funds that the real run lacked take it too
         taking = (fund for fund in recorded.funds if fund.id in step.funds or (new and fund.id not in recorded.real))
-        funds, catalogs = [_narrowed(fund, step.venue) for fund in taking], venues.catalogs(step.sweeps)
+        funds, catalogs = [fund.on(step.venue) for fund in taking], venues.catalogs(step.sweeps)
         steps.functions = self._functions
         for reader in venues.stand_ins:
             reader.play_money = reader.name in step.play_money
@@ -95,8 +93,3 @@ class TapeReplay:
                 venues.traded_on(step.sweeps)
             case "pull":
                 await steps.pull(funds)
-
-
-def _narrowed(fund: Fund, venue: str | None) -> Fund:
-    venues, reach = (tuple(each for each in some if venue in (None, each)) for some in (fund.venues, fund.reach))
-    return dataclasses.replace(fund, venues=venues, reach=reach)

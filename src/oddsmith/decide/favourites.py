@@ -6,6 +6,7 @@ A gamma above 1 says that favourites win more often than their price suggests.
 """
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
@@ -26,6 +27,11 @@ class Quotes(Struct, frozen=True):
     volume_24h: Column
     gamma: float  # as fitted for this venue so far
     curve: CurveRules
+
+    @classmethod
+    def of(cls, market: NDArray[np.str_], table: Column, gamma: float, curve: CurveRules) -> Self:
+        """`table` has a row for each of the columns of numbers."""
+        return cls(market, table[0], table[1], table[2], table[3], gamma, curve)
 
     @property
     def mid(self) -> Column:

@@ -1,13 +1,12 @@
 """Running `code` playbooks, and feeding the favourites curve."""
 
-import pkgutil
-import runpy
 import sys
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout
 from decimal import Decimal
 from functools import lru_cache, partial
+from math import isnan
 from operator import itemgetter
 from typing import TypeVar
 
@@ -24,6 +23,7 @@ from oddsmith.domain.markets import venue_of
 from oddsmith.domain.refusals import Reason, Refusal
 from oddsmith.engine.following import follow
 from oddsmith.engine.forecasts import record_forecasts, refused
+from oddsmith.engine.functions import Function, PlaybookError, answer_of, probabilities
 from oddsmith.engine.funds import Fund, fund_ids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.shortlist import Shortlist
@@ -32,15 +32,9 @@ from oddsmith.ledger.views import CURVES, GROUPS, LINKS, MARKETS
 from oddsmith.research.job import Finding
 from oddsmith.venues.hub import readable
 
-Function = Callable[[Quotes], Column]
 Prices = TypeVar("Prices", float, Column)
 
 _SPARES = 4
-_CONTRACT = "it must return one probability from 0 to 1, or NaN, for each row"
-
-
-class PlaybookError(Exception):
-    pass
 
 
 class CodeRunner:
@@ -93,11 +87,10 @@ class CodeRunner:
         # Listings only point the way. The forecast comes from the real book.
         snapshots = readable(await self._runtime.venues.snapshots(tried))
         fresh = [now for key, each in snapshots.items() if (now := self._scanner.requoted(tried[key], each.book))]
+        confirmed = leads if fresh == eligible else self._with_edge(function, fresh)
         findings = [
             Finding(Estimate(each.listing.market, Decimal(f"{probability:.6f}")), Rationale())
-            for each, probability in (leads if fresh == eligible else self._with_edge(function, fresh))[
-                : shortlist.wanted
-            ]
+            for each, probability in confirmed[: shortlist.wanted]
         ]
         if findings:
             record_forecasts(self._runtime, playbook, self._funds, findings, snapshots)
@@ -110,24 +103,16 @@ class CodeRunner:
                 with redirect_stdout(sys.stderr):
                     answer = function(self._quotes(venue, here))
                 for each, chance in zip(here, probabilities(answer), strict=True):
-                    if chance == chance and (daily := _daily_return(each, chance)) > 0:  # NaN passes
+                    if not isnan(chance) and (daily := _daily_return(each, chance)) > 0:
                         found.append((daily, each, chance))
         found.sort(key=itemgetter(0), reverse=True)
         return [(each, chance) for _, each, chance in found]
 
     def _quotes(self, venue: str, ranked: Sequence[Ranked]) -> Quotes:
         rows = [(each.listing.yes_bid, each.listing.yes_ask, each.days, each.listing.volume_24h) for each in ranked]
-        table = np.array(rows, dtype=np.float64).reshape(-1, 4)
+        table = np.array(rows, dtype=np.float64).reshape(-1, 4).T
         markets = np.array([each.listing.market for each in ranked], dtype=np.str_)
-        return Quotes(
-            markets,
-            table[:, 0],
-            table[:, 1],
-            table[:, 2],
-            table[:, 3],
-            self._gammas[venue],
-            self._runtime.settings.curve,
-        )
+        return Quotes.of(markets, table, self._gammas[venue], self._runtime.settings.curve)
 
 
 def refit(runtime: Runtime, venue: str) -> float:
@@ -160,35 +145,6 @@ def costs(yes_bid: Prices, yes_ask: Prices, fee_rate: Prices) -> tuple[Prices, P
     """Of one YES and one NO, with the fee. Like all listed figures they only screen."""
     no_ask = 1 - yes_bid
     return yes_ask + fee_rate * yes_ask * (1 - yes_ask), no_ask + fee_rate * no_ask * (1 - no_ask)
-
-
-def answer_of(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes) -> Column:
-    """Call a playbook's function, which is loaded once into `loaded`. The caller keeps what it prints off stdout."""
-    shape = quotes.days.shape
-    try:
-        if playbook.name not in loaded:
-            loaded[playbook.name] = _load(playbook)
-        chance = np.asarray(loaded[playbook.name](quotes), dtype=np.float64)
-    except (Exception, SystemExit) as error:  # the user's own code can fail in any way
-        raise PlaybookError(f"{type(error).__name__}: {error}") from error
-    if chance.shape != shape:
-        raise PlaybookError(_CONTRACT)
-    return chance
-
-
-def probabilities(answer: Column) -> list[float]:
-    chances: list[float] = answer.tolist()
-    if any(each < 0 or each > 1 for each in chances):
-        raise PlaybookError(_CONTRACT)
-    return chances
-
-
-def _load(playbook: Playbook) -> Function:
-    reference = playbook.spec.function or ""
-    source, _, name = reference.rpartition(":")
-    own = source.endswith(".py")
-    function: Function = runpy.run_path(str(playbook.folder / source))[name] if own else pkgutil.resolve_name(reference)
-    return function
 
 
 def _on(venue: str, ranked: Sequence[Ranked]) -> list[Ranked]:

@@ -1,5 +1,6 @@
 """Funds are eras: each starts from its own bankroll, inherits nothing, and stays readable once retired."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,6 +40,11 @@ class Fund:
     @property
     def name(self) -> str:
         return name_of(self.id)
+
+    def on(self, venue: str | None) -> "Fund":
+        """As a command that is narrowed to one venue sees it."""
+        venues, reach = (tuple(each for each in some if venue in (None, each)) for some in (self.venues, self.reach))
+        return dataclasses.replace(self, venues=venues, reach=reach)
 
     def may_buy(self, playbook: str, venue: str | None) -> bool:
         """On paper, an expert can be given a market on any venue. None is anywhere."""
@@ -110,9 +116,8 @@ def describe(runtime: Runtime, record: FundRecord, venue: str | None = None) -> 
         except InputError as error:
             broken.append(str(error))
     mode: Mode = "paper" if not opened.account else "live" if runtime.environment.live else "observe"
-    venues = tuple(each for each in settings.venues if venue in (None, each))
-    reach = venues if opened.account else tuple(each for each in VENUES if venue in (None, each))
-    return Fund(opened.fund, settings, tuple(playbooks), venues, mode, tuple(broken), places, reach)
+    reach = settings.venues if opened.account else tuple(VENUES)
+    return Fund(opened.fund, settings, tuple(playbooks), settings.venues, mode, tuple(broken), places, reach).on(venue)
 
 
 def _quoted(name: str, settings: FundSettings) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.trade import lapse_expired, markets_to_trade, trade
 
 if TYPE_CHECKING:
-    from oddsmith.engine.code import Function
+    from oddsmith.engine.functions import Function
 
 
 class Steps:
