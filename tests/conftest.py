@@ -12,6 +12,7 @@ from oddsmith.clock import Clock
 from tests import postgres
 from tests.stage import Stage, pointing_at
 
+gc.set_threshold(1_000_000)  # until the tests are collected
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
 

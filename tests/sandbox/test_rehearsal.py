@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+from filelock import FileLock
 
 from tests.builders import D
 
@@ -42,7 +43,8 @@ def test_the_summary_says_that_it_is_simulated_and_its_suggestions_work(oddsmith
 
 @pytest.mark.parametrize("fault", ["down", "reshaped", "flaky", "malformed"])
 def test_faults_on_one_venue_leave_the_other_trading(oddsmith, fault):
-    oddsmith.configure(f'[sandbox]\nfaults = {{ kalshi = "{fault}" }}')
+    funds = '[funds.research]\nplaybooks = ["resolution-reading"]\n[funds.control]'
+    oddsmith.configure(f'{funds}\n[sandbox]\nfaults = {{ kalshi = "{fault}" }}')
     done = oddsmith("run", "--sandbox", "--days", 2)
     venues = {each["market"].partition(":")[0] for fund in done["funds"] for each in fund["positions"]}
     assert venues == ({"polymarket"} if fault in ("down", "reshaped") else {"kalshi", "polymarket"})
@@ -61,3 +63,16 @@ def test_the_daily_budget_holds_and_is_one_total(oddsmith):
         == sum(D(each["research_cost"]) for each in done["forecasters"])
         <= D("0.2")
     )
+
+
+def test_a_seed_gives_one_history_though_requests_are_tried_again(oddsmith):
+    oddsmith.configure('[funds.control]\n[sandbox]\nfaults = { kalshi = "flaky", polymarket = "flaky" }')
+    first, second = (oddsmith("run", "--sandbox", "--seed", 5, "--days", 1) for _ in range(2))
+    assert (first["at"], first["funds"]) == (second["at"], second["funds"])
+
+
+def test_a_new_seed_erases_nothing_under_a_process_that_is_at_work(oddsmith, home):
+    oddsmith("halt", "--sandbox")
+    with FileLock(home / "sandbox/locks/monitor.lock"):
+        assert "is at work" in oddsmith.text("run", "--sandbox", "--seed", 2).err
+    assert oddsmith("status", "--sandbox")["funds"][0]["halted"]

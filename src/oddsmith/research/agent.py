@@ -22,7 +22,7 @@ _SUMMARY_CHARACTERS = 160  # of each call
 _CALLS_A_ROUND = 24
 _CALLS_IN_RESERVE = 2.5  # this one, and a longer one that must answer
 
-Review = Callable[[Answered], Awaitable[str | None]]  # gives what to send back, or None to accept
+Vetting = Callable[[Answered], Awaitable[str | None]]  # gives what to send back, or None to accept
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,7 @@ class Agent:
         settings = ModelSettings(max_tokens=assignment.max_tokens, cache=True)
         self.conversation = Conversation(model, tab, assignment.instructions, tools, settings)
 
-    async def work(self, brief: str, review: Review) -> None:
+    async def work(self, brief: str, review: Vetting) -> None:
         """Raises `ResearchError` if it cannot go on. What `review` has been given until then stands."""
         parts: list[Part] = [UserPromptPart(brief)]
         rounds, repairs = self._assignment.rounds, self._assignment.repairs

@@ -19,7 +19,7 @@ class Scope(Struct, frozen=True, forbid_unknown_fields=True):
     label: str
 
 
-class Note(Struct, frozen=True, array_like=True):
+class Jotting(Struct, frozen=True, array_like=True):
     day: date
     text: Line
 
@@ -40,9 +40,9 @@ class StoredBelief(Struct, frozen=True):
 
 class Memory(Struct, frozen=True, forbid_unknown_fields=True):
     scope: Scope
-    notes: Annotated[tuple[Note, ...], Meta(max_length=MOST_NOTES)] = ()
+    notes: Annotated[tuple[Jotting, ...], Meta(max_length=MOST_NOTES)] = ()
     beliefs: Annotated[tuple[StoredBelief, ...], Meta(max_length=MOST_BELIEFS)] = ()
-    next_cycle: Note | None = None
+    next_cycle: Jotting | None = None
 
 
 class _Text(Struct):
@@ -68,7 +68,7 @@ class Notebook:
         ]
 
     async def _note(self, given: _Text) -> Json:
-        return self._stage(notes=(*self.staged.notes, Note(self._today, given.text))[-MOST_NOTES:])
+        return self._stage(notes=(*self.staged.notes, Jotting(self._today, given.text))[-MOST_NOTES:])
 
     async def _believe(self, given: Conviction) -> Json:
         others = tuple(each for each in self.staged.beliefs if each.belief.subject != given.subject)
@@ -79,7 +79,7 @@ class Notebook:
         return self._stage(beliefs=(*others, StoredBelief(self._today, replace(given, cites=cites)))[-MOST_BELIEFS:])
 
     async def _plan(self, given: _Text) -> Json:
-        return self._stage(next_cycle=Note(self._today, given.text))
+        return self._stage(next_cycle=Jotting(self._today, given.text))
 
     def _stage(self, **changes: object) -> Json:
         self.staged = replace(self.staged, **changes)

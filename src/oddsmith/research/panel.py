@@ -22,7 +22,7 @@ from oddsmith.research.desk import Desk
 from oddsmith.research.dossier import Dossier
 from oddsmith.research.job import Expert, Finding, Round, Subject
 from oddsmith.research.prompts import described
-from oddsmith.research.roles import Conclusion, Evidence, Opinion
+from oddsmith.research.roles import Conclusion, Evidence, SpecialistView
 from oddsmith.research.spending import ResearchError
 from oddsmith.research.toolbox import Json, Toolbox, ToolError
 from oddsmith.research.tools import WebTools
@@ -131,7 +131,7 @@ class _Panel:
         try:
             return {
                 name: await self._ask(
-                    "specialist", Opinion, {"method": self._job.specialists[name]}, stage=f"specialist {name}"
+                    "specialist", SpecialistView, {"method": self._job.specialists[name]}, stage=f"specialist {name}"
                 )
             }
         except ResearchError as error:

@@ -53,7 +53,7 @@ class Evidence(Wording, frozen=True):
     gaps: str = ""  # what it looked for and did not find
 
 
-class Opinion(Wording, frozen=True):
+class SpecialistView(Wording, frozen=True):
     MOST_CHARACTERS = 2000
 
     view: str
