@@ -107,6 +107,11 @@ def main() -> None:
     sys.exit(code)
 
 
+# CPython maps and unmaps a piece of its frame stack whenever a call crosses a 16 KiB edge, which a run did 15,000
+# times. A first frame this large gets a piece with as much again to spare.
+main.__code__ = main.__code__.replace(co_stacksize=2**15)
+
+
 def _show_traceback(_: object, error: BaseException, __: object) -> None:
     import traceback
 
