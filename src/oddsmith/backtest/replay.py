@@ -1,5 +1,6 @@
 """One replay of a plan, from its first moment to its last."""
 
+import gc
 import pickle
 import sys
 from collections import Counter
@@ -36,7 +37,13 @@ class Replayed:
 
 
 def replay(plan: Plan, tell: Tell = lambda _: None) -> Replayed:
-    return _from_file(plan, plan.file, tell) if plan.file else _from_tape(plan, tell)
+    # A replay keeps most of what it makes, so looking for garbage as often as Python does by default finds none.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], 100_000))
+    try:
+        return _from_file(plan, plan.file, tell) if plan.file else _from_tape(plan, tell)
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _from_file(plan: Plan, file: QuoteFile, tell: Tell) -> Replayed:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from functools import cached_property
 from operator import attrgetter
 from typing import Self
 
@@ -64,7 +63,7 @@ class Touch(Struct, frozen=True):
         return self.ask - self.bid
 
 
-class Book(Struct, frozen=True, dict=True):
+class Book(Struct, frozen=True):
     yes_bids: tuple[Level, ...]
     no_bids: tuple[Level, ...]
     seen_at: datetime
@@ -82,7 +81,7 @@ class Book(Struct, frozen=True, dict=True):
         """What buying `side` costs, best first."""
         return tuple([Level(ONE - level.price, level.contracts) for level in self.bids(side.other)])
 
-    @cached_property
+    @property
     def touch(self) -> Touch | None:
         if not (self.yes_bids and self.no_bids):
             return None
@@ -92,7 +91,7 @@ class Book(Struct, frozen=True, dict=True):
     @property
     def is_crossed(self) -> bool:
         """No real book stays so, which makes this one a bad reading."""
-        return bool(self.yes_bids and self.no_bids) and self.touch is None
+        return bool(self.yes_bids and self.no_bids) and self.yes_bids[0].price + self.no_bids[0].price >= ONE
 
     def tight(self, max_spread: Decimal) -> Touch | None:
         touch = self.touch

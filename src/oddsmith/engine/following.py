@@ -41,8 +41,10 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
 def _relayed(writing: Writing, outline: Outline) -> set[str]:
     """A Jupiter market is a Polymarket one by another door, whatever either calls it."""
     market, event = behind(outline.market), behind(outline.event)
-    known = writing.find(MARKETS, market) if market else None
-    return set(filter(None, (event, known.followed.event if known else None)))
+    links = {event} if event else set()
+    if market and (known := writing.find(MARKETS, market)):
+        links.add(known.followed.event)
+    return links
 
 
 def _outline(followed: Followed) -> Outline:

@@ -36,17 +36,17 @@ class MemoryViews(Records):
 
     def put(self, view: View[T], key: str, record: T) -> None:
         self._all[view][key] = record
-        if view.is_live(record):
+        if view.lives_while and view.lives_while(record):
             self._live[view][key] = record
-        else:
+        elif view.lives_while:
             self._live[view].pop(key, None)
 
     def live(self, view: View[T]) -> dict[str, T]:
-        return self.some(view, sorted(self._live[view]))
+        return dict(sorted(self.unsorted(view).items()))
 
     def unsorted(self, view: View[T]) -> Mapping[str, T]:
         """The live records themselves, not a copy."""
-        return self._live[view]
+        return (self._live if view.lives_while else self._all)[view]
 
 
 class MemoryWriting(MemoryViews, Writing):

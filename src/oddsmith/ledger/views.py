@@ -116,7 +116,10 @@ class View(Generic[T]):
     name: str
     shape: type[T]
     # Only live records are ever listed in a cycle, which keeps its cost flat as history grows.
-    is_live: Callable[[T], bool] = lambda _: True
+    lives_while: Callable[[T], bool] | None = None
+
+    def is_live(self, record: T) -> bool:
+        return self.lives_while is None or self.lives_while(record)
 
 
 FUNDS = View("funds", FundRecord)
