@@ -24,6 +24,7 @@ from oddsmith.ledger.store import Ledger, current_cycle
 START = datetime(2025, 1, 1, tzinfo=UTC)
 FUND, VETERAN, HELD, CYCLES_A_VERSION = "research", "veteran", 40, 2000
 REASONS = Rationale("Because. " * 60, "It resolves YES if the thing happens.")
+CAPS = {"market": Decimal("0.15"), "risk_group": Decimal("0.25"), "hourly": Decimal("0.5")}
 FEES, CENT = Fees(Decimal("0.07")), Decimal("0.01")
 
 
@@ -87,7 +88,7 @@ def one_cycle(cycle, now, held, chance, playbook="manual"):
     yield facts.Forecasted(market, Forecast(estimate, version, now, touch, (FUND,)), REASONS, score)
     yield facts.Refused(FUND, f"kalshi:M{cycle // 2}", chance.choice(list(Reason)[12:24]), "a reason, with its numbers")
     intent = Intent(
-        market, Side.YES, Action.BUY, contracts, ask, Purpose.EDGE, contracts, Backing({version: Decimal(1)})
+        market, Side.YES, Action.BUY, contracts, ask, Purpose.EDGE, contracts, Backing({version: Decimal(1)}), caps=CAPS
     )
     yield facts.Intended(FUND, market, key, intent)
     for event in (Accepted(key), Fill(key, contracts, ask, contracts * FEES.per_contract(ask)), Ended(key)):

@@ -4,7 +4,7 @@ Never `await` inside a transaction: another task of this process would wait on i
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
@@ -43,7 +43,7 @@ def chain(previous: str, columns: tuple[Any, ...]) -> str:
     return hashlib.sha256(msgspec.json.encode((previous, *columns))).hexdigest()
 
 
-def decode_entry(row: sa.Row[Any]) -> Entry:
+def decode_entry(row: Sequence[Any]) -> Entry:
     seq, at, _, cycle, _, _, body, _ = row  # several times quicker than by name
     try:
         return Entry(seq, datetime.fromisoformat(at), cycle, _FACTS.decode(body))

@@ -1,9 +1,8 @@
 """Walk the chain, fold every view again from nothing, and compare."""
 
 import math
-import tempfile
-from collections.abc import Callable
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import msgspec
@@ -12,11 +11,11 @@ import sqlalchemy as sa
 from oddsmith.errors import LedgerError
 from oddsmith.ledger import schema
 from oddsmith.ledger.database import BaseDatabase
-from oddsmith.ledger.fold import fold
-from oddsmith.ledger.records import REPAIR, Records
+from oddsmith.ledger.records import REPAIR
+from oddsmith.ledger.scratch import ScratchViews, scratch_views
 from oddsmith.ledger.store import GENESIS, Head, Reading, chain, decode_entry
 
-_BATCH = 5000  # entries folded between flushes, which bounds memory
+_BATCH = 5000  # rows in memory at a time
 _VIEWS = schema.views.select().order_by(schema.views.c.view, schema.views.c.key).execution_options(yield_per=_BATCH)
 _ENTRIES = schema.entries.select().order_by(schema.entries.c.seq).execution_options(yield_per=_BATCH)
 
@@ -34,53 +33,49 @@ def verify(
 def verify_within(
     stored: sa.Connection, scratch: Path | None, *, head: str | None = None, repair: bool = False, progress: Progress
 ) -> Head:
-    with tempfile.TemporaryDirectory(dir=scratch, prefix="verify-") as folder:
-        url = sa.URL.create("sqlite", database=str(Path(folder, "views.db")))
-        with sa.create_engine(url, poolclass=sa.NullPool).connect() as rebuilt:
-            schema.views.create(rebuilt)
-            if not sa.inspect(stored).has_table(schema.entries.name):
-                raise LedgerError("the table of entries is missing")
-            _replay(stored, rebuilt, head, progress)
-            if repair:
-                stored.execute(schema.views.delete())
-                copy_rows(schema.views, rebuilt, stored)
-                stored.execute(schema.edits.delete())
-            _compare(stored, rebuilt)
-            return Reading(stored).head()
+    if not sa.inspect(stored).has_table(schema.entries.name):
+        raise LedgerError("the table of entries is missing")
+    with scratch_views(scratch) as rebuilt:
+        _replay(stored, rebuilt, head, progress)
+        if repair:
+            stored.execute(schema.views.delete())
+            _insert(schema.views, rebuilt.rows(), stored)
+            stored.execute(schema.edits.delete())
+        _compare(stored, rebuilt)
+    return Reading(stored).head()
 
 
 def copy_rows(table: sa.Table, source: sa.Connection, target: sa.Connection) -> None:
-    for rows in source.execute(table.select().order_by(*table.primary_key)).mappings().partitions(_BATCH):
-        target.execute(table.insert(), list(map(dict, rows)))
+    _insert(table, source.execute(table.select().order_by(*table.primary_key)), target)
 
 
-def _replay(stored: sa.Connection, rebuilt: sa.Connection, head: str | None, progress: Progress) -> None:
+def _insert(table: sa.Table, rows: Iterable[Sequence[object]], target: sa.Connection) -> None:
+    names, rows = table.c.keys(), iter(rows)
+    while batch := [dict(zip(names, row, strict=True)) for row in islice(rows, _BATCH)]:
+        target.execute(table.insert(), batch)
+
+
+def _replay(stored: sa.Connection, rebuilt: ScratchViews, head: str | None, progress: Progress) -> None:
     count, previous, found = 0, GENESIS, head is None or GENESIS.startswith(head)
     last = stored.scalar(sa.select(sa.func.max(schema.entries.c.seq))) or 0
     for rows in stored.execute(_ENTRIES).partitions(_BATCH):
-        records = Records(rebuilt)
         for row in rows:
-            count += 1
-            if row.seq != count:
+            count, columns = count + 1, tuple(row)
+            if columns[0] != count:
                 raise LedgerError(f"entry {count} is missing")
-            previous = chain(previous, tuple(row[:-1]))
-            if row.hash != previous:
+            previous = chain(previous, columns[:-1])
+            if columns[-1] != previous:
                 raise LedgerError(f"entry {count} does not match its hash: it was changed after it was written")
             found = found or previous.startswith(head or "")
-            entry = decode_entry(row)
-            try:
-                fold(records, entry.fact, entry.at)
-            except (LedgerError, LookupError, ValueError) as error:
-                raise LedgerError(f"entry {count} does not follow from those before it") from error
-        records.flush()
+            rebuilt.take(decode_entry(columns))
         progress(count, last)
     if not found:
         raise LedgerError(f"no entry has the hash {head}: the ledger was cut short or rewritten")
 
 
-def _compare(stored: sa.Connection, rebuilt: sa.Connection) -> None:
-    for kept, derived in zip_longest(stored.execute(_VIEWS), rebuilt.execute(_VIEWS)):
-        if kept != derived and not (kept and derived and kept[:3] == derived[:3] and _same(kept.body, derived.body)):
+def _compare(stored: sa.Connection, rebuilt: ScratchViews) -> None:
+    for kept, derived in zip_longest(map(tuple, stored.execute(_VIEWS)), rebuilt.rows()):
+        if kept != derived and not (kept and derived and kept[:3] == derived[:3] and _same(kept[3], derived[3])):
             view, key = min(row[:2] for row in (kept, derived) if row)
             raise LedgerError(
                 f"the {view} view of {key} does not follow from the entries. Either entries were lost (check with "

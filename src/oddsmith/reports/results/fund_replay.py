@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 
 from msgspec import Struct, convert
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from oddsmith.config.settings import FundSettings
 from oddsmith.decide.rules import ACCOUNT_LIMITS, Limits
@@ -16,7 +16,7 @@ from oddsmith.domain.orders import Ended, Fill, Intent
 from oddsmith.domain.portfolio import HAND, Portfolio
 from oddsmith.domain.refusals import Reason
 from oddsmith.ledger import entries as facts
-from oddsmith.ledger.views import FUNDS, MAKING, MARKETS, SHADOW, Views
+from oddsmith.ledger.views import FUNDS, GROUPS, MAKING, MARKETS, SHADOW, Views
 from oddsmith.reports.results.extract import FundHistory, LimitUse, LiveOrder, Point, Quoting, Trade, Trip, as_name
 from oddsmith.reports.results.trips import BY_HAND, Trips
 
@@ -53,16 +53,14 @@ class FundReplay:
         self._finished: list[LiveOrder] = []
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._refusals = Counter[Reason]()
-        self._refused: dict[tuple[str | None, Reason], date] = {}
+        self._refused: tuple[date, set[tuple[str | None, Reason]]] = (date.min, set())  # on that day
 
     def take(self, entry: facts.Entry) -> None:
         """Call it once the entry is folded."""
         before, after = self._before, self._views.get(FUNDS, self._key).portfolio
         match fact := entry.fact:
             case facts.Refused():
-                # A refusal that each monitor pass repeats counts once a day.
-                self._refusals[fact.reason] += self._refused.get((fact.market, fact.reason)) != entry.at.date()
-                self._refused[fact.market, fact.reason] = entry.at.date()
+                self._refuse(fact, entry.at.date())
             case facts.Forecasted():
                 self._counts["forecasts"] += 1
                 self.playbooks.add(fact.forecast.playbook)
@@ -142,16 +140,24 @@ class FundReplay:
         if owner.capital is None:
             return
         lent = ZERO if self._key == self._owner else owner.equity
-        exposure = total(position.cost for position in own.positions.values())
+        exposure = total(own.totals.costs.values())
         capital = owner.capital if self._key == self._owner else lent
-        point = Point(entry.seq, entry.at, own.equity + lent, capital, self._model_cost, exposure)
+        figures = (own.equity + lent, capital, self._model_cost, exposure)
         last = self._points[-1] if self._points else None
-        if last and replace(last, entry=point.entry, at=point.at) == point:
+        if last and astuple(last)[2:] == figures:
             return
+        point = Point(entry.seq, entry.at, *figures)
         if last and self._replaceable and last.at.timestamp() // 60 == point.at.timestamp() // 60:
             self._points.pop()
         self._replaceable = last is not None and last.capital == point.capital
         self._points.append(point)
+
+    def _refuse(self, fact: facts.Refused, day: date) -> None:
+        """A refusal that each monitor pass repeats counts once a day."""
+        if self._refused[0] != day:
+            self._refused = (day, set())
+        self._refusals[fact.reason] += (fact.market, fact.reason) not in self._refused[1]
+        self._refused[1].add((fact.market, fact.reason))
 
     def _intend(self, fact: facts.Intended) -> None:
         owner, action = self._views.get(FUNDS, self._owner), fact.intent.action
@@ -181,11 +187,8 @@ class FundReplay:
         """Work the caps out again from what was really paid, with none of the code that enforced them."""
         market = intent.market
         portfolio, group = self._decided_on(), self._views.get(MARKETS, market).risk_group
-        costs = {
-            key: position.cost
-            for key, position in portfolio.positions.items()
-            if self._views.get(MARKETS, key).risk_group == group
-        }
+        held = portfolio.positions
+        costs = {key: held[key].cost for key in self._views.get(GROUPS, group).markets if key in held}
         used = (costs.get(market, ZERO), total(costs.values()), portfolio.spent_recently(entry.at))
         if (equity := max(sized_on, portfolio.equity)) > 0:
             for (name, use), dollars in zip(list(self._uses.items()), used, strict=True):

@@ -5,17 +5,18 @@ import platform
 from collections import defaultdict
 from datetime import date, datetime
 
+from msgspec.structs import replace
+
 from oddsmith import __version__
 from oddsmith.config.settings import Settings
 from oddsmith.decide.standing import standing_of
-from oddsmith.domain.forecasts import Rationale, playbook_of
+from oddsmith.domain.forecasts import playbook_of
 from oddsmith.engine.funds import choose, fund_records, name_of
 from oddsmith.engine.provenance import git_commit
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import LedgerError
 from oddsmith.ledger import entries as facts
-from oddsmith.ledger.fold import fold
-from oddsmith.ledger.memory import MemoryViews
+from oddsmith.ledger.scratch import ScratchViews, scratch_views
 from oddsmith.ledger.standings import version_standing
 from oddsmith.ledger.store import Head
 from oddsmith.ledger.views import MARKETS, SHADOW, VERSIONS, shadow_of
@@ -24,33 +25,34 @@ from oddsmith.reports.results.accuracy import outlook
 from oddsmith.reports.results.extract import Build, Call, Deployment, Extract, VersionHistory, as_name
 from oddsmith.reports.results.fund_replay import FundReplay
 
-_NO_RATIONALE = Rationale()  # most of a forecast's bytes, and never wanted
-
 
 def extract_of(runtime: Runtime, fund: str | None = None) -> Extract:
     """One transaction reads it all, so a running fund is seen as it was at one entry and is never kept waiting."""
-    replay = _Replay(runtime.settings)
-    with runtime.ledger.read() as reading:
+    state = runtime.home.state
+    with runtime.ledger.read() as reading, scratch_views(state if os.access(state, os.W_OK) else None) as views:
+        replay = _Replay(runtime.settings, views)
         head, chosen = reading.head(), fund and next(iter(choose(fund_records(runtime, reading), fund)))
         for entry in reading.history():
             try:
                 replay.take(entry)
-            except (LedgerError, LookupError, ValueError) as error:
+            except (LookupError, ValueError) as error:
                 raise LedgerError(f"entry {entry.seq} does not follow from those before it") from error
             if not entry.seq % 10_000:
                 runtime.progress(f"Reading entry {entry.seq:,} of {head.entries:,}")
-    return replay.extract(head, chosen, runtime.home.simulated)
+        return replay.extract(head, chosen, runtime.home.simulated)
 
 
 class _Replay:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._views = settings, MemoryViews()
+    def __init__(self, settings: Settings, views: ScratchViews) -> None:
+        self._settings, self._views = settings, views
         self._funds: dict[str, FundReplay] = {}
         self._deployments: list[Deployment] = []
         self._adoptions: list[tuple[facts.Entry, str]] = []
         self._running: dict[str, str] = {}  # each playbook's version
         self._catalogs: dict[str, dict[str, int]] = {}
-        self._forecasts = defaultdict[str, list[facts.Forecasted]](list)  # by version
+        self._calls = defaultdict[str, list[Call]](
+            list
+        )  # by version, and completed at the end
         self._settled_at: dict[str, datetime] = {}
         self._evidence = defaultdict[str, list[tuple[date, float]]](list)  # by version
         self._day: date | None = None
@@ -60,7 +62,7 @@ class _Replay:
         if self._day is None or day > self._day:
             self._end_day()
             self._day = day
-        fold(self._views, fact, entry.at)
+        self._views.take(entry)
         concerned: tuple[str | None, ...] = (getattr(fact, "fund", None),)
         match fact:
             case facts.FundOpened():
@@ -78,8 +80,7 @@ class _Replay:
                 self._running[playbook_of(fact.version)] = fact.version
                 self._cut()
             case facts.Forecasted():
-                kept = facts.Forecasted(fact.market, fact.forecast, _NO_RATIONALE, fact.score)
-                self._forecasts[fact.forecast.version].append(kept)
+                self._calls[fact.forecast.version].append(_call(fact))
                 concerned = fact.forecast.funds
             case facts.Settled():
                 self._settled_at[fact.market] = entry.at
@@ -122,7 +123,7 @@ class _Replay:
 
     def _end_day(self) -> None:
         for version in self._running.values():
-            if self._day and self._forecasts[version]:
+            if self._day and self._calls[version]:
                 standing = version_standing(self._views, version, self._settings.standing)
                 self._evidence[version].append((self._day, standing.evidence))
 
@@ -135,7 +136,7 @@ class _Replay:
             version=version,
             spans=spans,
             adopted_at=adopted_at,
-            calls=[self._call(each, events) for each in self._forecasts[version]],
+            calls=[self._completed(each, events) for each in self._calls[version]],
             daily_evidence=self._evidence[version],
             events=record.tally.events,
             settled_events=record.tally.settled_events,
@@ -147,16 +148,19 @@ class _Replay:
             model_cost=record.cost,
         )
 
-    def _call(self, fact: facts.Forecasted, events: dict[str, int]) -> Call:
-        market, touch = self._views.get(MARKETS, fact.market), fact.forecast.touch
-        return Call(
-            fact.forecast.at,
-            as_name(fact.market),
-            events.setdefault(market.risk_group, len(events) + 1),
-            float(fact.forecast.estimate.probability),
-            float(touch.bid) if touch else None,
-            float(touch.ask) if touch else None,
-            fact.score is not None,
-            float(market.settled.payout) if market.settled else None,
-            self._settled_at.get(fact.market),
+    def _completed(self, call: Call, events: dict[str, int]) -> Call:
+        market = self._views.get(MARKETS, call.market)
+        return replace(
+            call,
+            market=as_name(call.market),
+            event=events.setdefault(market.risk_group, len(events) + 1),
+            payout=float(market.settled.payout) if market.settled else None,
+            settled_at=self._settled_at.get(call.market),
         )
+
+
+def _call(fact: facts.Forecasted) -> Call:
+    forecast, touch = fact.forecast, fact.forecast.touch
+    bid, ask = (float(touch.bid), float(touch.ask)) if touch else (None, None)
+    probability = float(forecast.estimate.probability)
+    return Call(forecast.at, fact.market, 0, probability, bid, ask, fact.score is not None, None, None)
