@@ -9,11 +9,12 @@ import vl_convert
 
 from benchmarks.processes import ODDSMITH, measure
 from oddsmith.reports.results.accuracy import Accuracy
+from oddsmith.reports.results.benchmark_file import read_benchmark
 from oddsmith.reports.results.charts import advantages, figures
 from oddsmith.reports.results.extract import read_extract
 from oddsmith.reports.results.file_scores import score_forecasts
 from oddsmith.reports.results.forecast_file import read_forecasts
-from oddsmith.reports.results.growth import benchmark_curve, read_benchmark
+from oddsmith.reports.results.growth import benchmark_curve
 from oddsmith.reports.results.summary import results_of
 from oddsmith.reports.results.words import briers, factor, interval, percent
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddsmith.errors import InputError
+from oddsmith.reports.results.benchmark_file import read_benchmark
 from oddsmith.reports.results.extract import Point
-from oddsmith.reports.results.growth import benchmark_curve, nav_curves, read_benchmark
+from oddsmith.reports.results.growth import benchmark_curve, nav_curves
 from tests.builders import NOW, D
 from tests.captures import DATA, needs_captures
 

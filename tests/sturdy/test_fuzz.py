@@ -21,9 +21,10 @@ from oddsmith.config.playbooks import load_playbook
 from oddsmith.config.schedule import ScheduleSettings
 from oddsmith.config.settings import load_settings
 from oddsmith.errors import InputError
+from oddsmith.reports.results.benchmark_file import read_benchmark
 from oddsmith.reports.results.file_scores import FEE_RATE, score_forecasts
 from oddsmith.reports.results.forecast_file import read_forecasts
-from oddsmith.reports.results.growth import benchmark_curve, read_benchmark
+from oddsmith.reports.results.growth import benchmark_curve
 from oddsmith.research import skills
 from oddsmith.venues.protocol import market_id
 from tests.sturdy.test_releases import FIXTURES

@@ -64,8 +64,8 @@ def report(
     from oddsmith.cli.output import emit
     from oddsmith.cli.result_views import show_report
     from oddsmith.reports.results import publish
+    from oddsmith.reports.results.benchmark_file import read_benchmark
     from oddsmith.reports.results.extract import read_extract
-    from oddsmith.reports.results.growth import read_benchmark
 
     _refuse("needs --extract; to choose the folder, use --out", {str(file): file and not extract})
     _refuse("cannot be used with --from", {"--fund": source and fund, "--extract": source and extract})

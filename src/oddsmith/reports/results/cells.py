@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import filterfalse
 from typing import Literal
 
 from oddsmith.domain.money import ONE, ZERO
@@ -18,6 +19,8 @@ _POINT = re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?(?:[eE][-
 _OUTCOMES = dict.fromkeys(("yes", "y", "true"), ONE) | dict.fromkeys(("no", "n", "false"), ZERO)
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d\d")
+_SPREADSHEET_DAYS = re.compile(r"\d{5}([.,]\d+)?")
+_UNIX_TIME = re.compile(r"\d{10}(\.\d+|\d{3})?")  # in seconds or milliseconds
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _NO_YEAR = datetime(1, 1, 1, tzinfo=UTC)
 _DAY_END = time(23, 59, 59, tzinfo=UTC)
@@ -65,9 +68,10 @@ def moments(sheet: Sheet, columns: tuple[str, ...], order: DateOrder | None) -> 
 
 def moment_parser(sheet: Sheet, columns: tuple[str, ...], order: DateOrder | None) -> Callable[[str], datetime]:
     """In UTC, unless they say otherwise. A date with no time is the end of its day."""
-    pairs = [(int(found[1]), int(found[3])) for found in map(_DAY_AND_MONTH.search, sheet.distinct(*columns)) if found]
+    doubtful = filterfalse(_is_year_first, sheet.distinct(*columns))
+    pairs = ((int(found[1]), int(found[3])) for found in map(_DAY_AND_MONTH.search, doubtful) if found)
     proof = next((first > 12 for first, second in pairs if max(first, second) > 12), None)
-    return partial(_moment, day_first=order == "day-first" if order else proof)
+    return partial(_moment, order == "day-first" if order else proof)
 
 
 def outcome(text: str) -> Decimal:
@@ -77,8 +81,8 @@ def outcome(text: str) -> Decimal:
         raise ValueError("must be 1 or 0, yes or no, a payout between them, or blank for an open market") from None
 
 
-def _moment(text: str, day_first: bool | None) -> datetime:
-    if found := _DAY_AND_MONTH.search(text):
+def _moment(day_first: bool | None, text: str) -> datetime:
+    if found := not _is_year_first(text) and _DAY_AND_MONTH.search(text):
         first, second = int(found[1]), int(found[3])
         if day_first is None and first != second:
             raise ValueError("could have the day or the month first; pass --dates day-first or --dates month-first")
@@ -93,11 +97,16 @@ def _moment(text: str, day_first: bool | None) -> datetime:
     raise ValueError("must be a date such as 2026-09-17, or a time in UTC or with an offset: 2026-09-17T16:00-04:00")
 
 
+def _is_year_first(text: str) -> bool:
+    """As most are. It is several times quicker than looking for a day and a month."""
+    return text[4:5] == "-" and text[:4].isdecimal()
+
+
 def _parsed(text: str, day_first: bool) -> datetime:
-    if re.fullmatch(r"\d{5}([.,]\d+)?", text):  # a spreadsheet's own count of days
+    if _SPREADSHEET_DAYS.fullmatch(text):
         seconds = round(float(text.replace(",", ".")) * 86400) + (86399 if len(text) == 5 else 0)
         return _SPREADSHEET_EPOCH + timedelta(seconds=seconds)
-    if re.fullmatch(r"\d{10}(\.\d+|\d{3})?", text):  # Unix time, in seconds or milliseconds
+    if _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(text[:10]), UTC)
     try:
         moment = datetime.fromisoformat(text)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -136,7 +137,7 @@ _TABLES: dict[TableName, tuple[dict[str, type], Callable[[Extract], Iterable[Row
 def _csv(table: Table) -> bytes:
     """With the byte-order mark without which Excel misreads UTF-8."""
     writers: dict[type, Callable[[Any], str]] = {
-        str: lambda text: _FORMULA.sub(r"\1'", text),
+        str: lru_cache(1024)(partial(_FORMULA.sub, r"\1'")),
         Decimal: lambda value: f"{value.normalize():f}",
         datetime: lambda at: at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
         bool: lambda flag: "true" if flag else "false",

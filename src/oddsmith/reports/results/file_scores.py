@@ -19,6 +19,7 @@ from oddsmith.reports.results.forecast_file import ForecastRow
 
 FEE_RATE = Decimal("0.07")
 UNVERIFIED = "unverified"
+_LEAST_PRICE, _MOST_PRICE = Decimal("1e-9"), 1 - Decimal("1e-9")
 _UNNAMED = "forecasts"
 _UNDATED = datetime.max.replace(tzinfo=UTC)
 
@@ -146,7 +147,7 @@ def _quotes(row: ForecastRow, rules: StandingRules) -> tuple[Decimal, Decimal] |
         bid = ask = row.market_price
         if row.market_price is None:
             return "no_market_price"
-    if bid is None or ask is None or not 1e-9 < bid <= ask < 1 - 1e-9:
+    if bid is None or ask is None or not _LEAST_PRICE < bid <= ask < _MOST_PRICE:
         return "no_two_sided_book"
     return "wide_spread" if ask - bid > rules.max_spread else (bid, ask)
 

@@ -48,6 +48,8 @@ def read_forecasts(
         *map(sheet.texts, _NAMES),
         *moments(sheet, _TIMES, dates),
     )
+    for name in sheet.cells.keys() - {"outcome"}:  # their texts are most of the memory
+        del sheet.cells[name]
     rows = list(map(ForecastRow, *columns))
     _require_one_outcome(sheet, rows)
     return rows

@@ -50,9 +50,7 @@ class _Replay:
         self._adoptions: list[tuple[facts.Entry, str]] = []
         self._running: dict[str, str] = {}  # each playbook's version
         self._catalogs: dict[str, dict[str, int]] = {}
-        self._calls = defaultdict[str, list[Call]](
-            list
-        )  # by version, and completed at the end
+        self._calls = defaultdict[str, list[Call]](list)  # by version, and completed at the end
         self._settled_at: dict[str, datetime] = {}
         self._evidence = defaultdict[str, list[tuple[date, float]]](list)  # by version
         self._day: date | None = None
