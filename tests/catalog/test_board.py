@@ -34,7 +34,7 @@ def test_the_quiet_board_takes_turns_among_windows(stage, drawn):
     assert names(drawn(BoardRules(variant="quiet", markets=3))) == ["TODAY0", "TODAY1", "LATER"]
 
 
-def test_a_third_scouts_families_and_no_event_or_category_crowds_the_rest(stage, drawn):
+def test_a_third_scouts_families_and_no_event_or_category_crowds_the_rest(stage, drawn, monkeypatch):
     for event in range(30):
         category, volume = (f"C{event % 6}", 100) if event > 9 else ("Loud", 10**6)
         for market in range(3):
@@ -44,6 +44,8 @@ def test_a_third_scouts_families_and_no_event_or_category_crowds_the_rest(stage,
     assert [place.family for place in places] == [None] * 16 + [3] * 8
     assert [events[place.row.event] for place in places] == [2] * 16 + [1] * 8
     assert Counter(place.row.category for place in places).most_common(1) == [("Loud", 6)]
+    monkeypatch.setattr("oddsmith.catalog.board._USUALLY_ENOUGH", 7)
+    assert drawn(BoardRules()) == places
 
 
 def test_unused_places_go_back_and_a_board_can_be_narrowed(stage, drawn):

@@ -1,8 +1,10 @@
 """The opportunity board: a few varied markets to start an analyst off. It is drawn from listings, not from books."""
 
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import product, tee
 from operator import itemgetter
 
 from msgspec import Struct
@@ -22,6 +24,8 @@ _GENERALIST = f"""(
     + :volume_weight * CASE WHEN volume_listed THEN volume_24h / (:half_volume + volume_24h) ELSE 0.5 END
     + :uncertainty_weight * (yes_bid + yes_ask) * (2 - yes_bid - yes_ask)
 ) / (:depth_weight + :volume_weight + :uncertainty_weight)"""
+
+_USUALLY_ENOUGH = 2000  # of a catalog's best markets, to fill a board
 
 _Lead = tuple[float, int, str, str, float, Catalog]  # score, row, market, event, settles_at
 
@@ -45,9 +49,9 @@ def board(
     """Ranked markets and then scouts, best first. `exclude` holds markets or events; a search's sort is not used."""
     leads = _leads(catalogs, scan_rules, rules, now, search)
     picks = _Picks(rules, now, exclude, admits)
-    for per_category in (rules.per_category, rules.markets):
-        picks.fill(leads, per_category, scouting=True)
-        picks.fill(leads, per_category, scouting=False)
+    passes = list(product((rules.per_category, rules.markets), (True, False)))
+    for offered, (per_category, scouting) in zip(tee(leads, len(passes)), passes, strict=True):
+        picks.fill(offered, per_category, scouting=scouting)
     return sorted(picks.places.values(), key=lambda place: (place.family is not None, -place.score))
 
 
@@ -93,24 +97,26 @@ class _Picks:
 
 def _leads(
     catalogs: Sequence[Catalog], scan_rules: ScanRules, rules: BoardRules, now: datetime, search: Search | None
-) -> list[_Lead]:
+) -> Iterator[_Lead]:
     """Every market that passes, in the order in which places are offered."""
     values = sql_values(scan_rules, now) | {name: float(getattr(rules, name)) for name in (*WEIGHTS, *HALVES)}
     score = SCORE if rules.variant == "quiet" else _GENERALIST
     sql = f"SELECT {score}, rowid, market, event, settles_at FROM markets WHERE {PASSES} ORDER BY 1 DESC, 2"
-    wanted = None
-    if search is not None:
-        wanted = {each: mask.tolist() for each, mask in chosen(catalogs, search, now, scan_rules, passing=False)}
-    leads: list[_Lead] = [
-        (worth, row, market, event, settles_at, catalog)
-        for catalog in sorted(catalogs if wanted is None else wanted, key=lambda each: each.venue)
-        for worth, row, market, event, settles_at in catalog.query(sql, values)
-        if wanted is None or wanted[catalog][row - 1]
-    ]
-    leads.sort(key=itemgetter(0), reverse=True)
+    masks = None if search is None else dict(chosen(catalogs, search, now, scan_rules, passing=False))
+    # The quiet board needs them all, to find the best of each window.
+    parts = ("",) if rules.variant == "quiet" else (f"LIMIT {_USUALLY_ENOUGH}", f"LIMIT -1 OFFSET {_USUALLY_ENOUGH}")
+
+    def best_first(catalog: Catalog) -> Iterator[_Lead]:
+        for part in parts:
+            for worth, row, market, event, settles_at in catalog.query(f"{sql} {part}", values):
+                if masks is None or masks[catalog][row - 1]:
+                    yield worth, row, market, event, settles_at, catalog
+
+    wanted = sorted(catalogs if masks is None else masks, key=lambda each: each.venue)
+    leads = heapq.merge(*map(best_first, wanted), key=itemgetter(0), reverse=True)
     if rules.variant == "generalist":
-        return leads
+        return iter(leads)
     windows, at = defaultdict[int, list[_Lead]](list), now.timestamp()
     for lead in leads:
         windows[window_of((lead[4] - at) / 86400, scan_rules)].append(lead)
-    return list(in_turns(windows))
+    return in_turns(windows)
