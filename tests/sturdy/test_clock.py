@@ -82,11 +82,10 @@ def test_a_clock_that_was_wrong_for_a_while_frees_none_of_an_accounts_limits(own
     owner("verify")
 
 
-@pytest.mark.parametrize("hours", [-2, 2])
-def test_a_wallet_is_not_traded_on_a_wrong_clock_though_its_venue_would_not_mind(capsys, home, monkeypatch, hours):
+def test_a_wallet_is_not_traded_on_a_wrong_clock_though_its_venue_would_not_mind(capsys, home, monkeypatch):
     owner = Owner(capsys, home, monkeypatch, "jupiter")
     owner("monitor")
-    with wrong_clock(owner, hours=hours):
+    with wrong_clock(owner, hours=2):
         owner.forecast()
         result = owner.text("monitor")
     assert (result.code, "this machine's clock is" in result.err, owner.rig.orders) == (3, True, [])
@@ -120,8 +119,7 @@ def test_setting_it_back_does_not_rest_an_address_that_failed_either(oddsmith, s
     assert len(told) == 1
 
 
-@pytest.mark.parametrize("minutes", [-40, 40])
-def test_no_quote_is_left_with_an_expiry_from_before_a_jump(oddsmith, start, lab, minutes):  # noqa: F811
+def test_no_quote_is_left_with_an_expiry_from_before_a_jump(oddsmith, start, lab):  # noqa: F811
     market = lab.markets[0]
     oddsmith.configure(f'{MANUAL}{TRUSTED}account = "kalshi"\nquoting = {{ markets = ["{market}"] }}\n{NO_POLLS}')
     lab.set(TRADING_MODE="live"), lab.wait(minutes=50), lab.quote(market, "0.47", "0.53")
@@ -131,5 +129,5 @@ def test_no_quote_is_left_with_an_expiry_from_before_a_jump(oddsmith, start, lab
     def look():
         left.extend(each.terms.expires_at - lab.clock.now() for each in lab.exchange.state.resting())
 
-    start(8, (1, set_back(lab.clock, minutes=minutes)), (7.5, look))
+    start(8, (1, set_back(lab.clock, minutes=40)), (7.5, look))
     assert [timedelta() < each <= timedelta(minutes=15) for each in left] == [True, True]

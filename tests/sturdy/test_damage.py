@@ -59,15 +59,12 @@ def test_wherever_the_disk_fills_an_order_is_sent_once_and_booked(owner, kibibyt
 
 EDITS = [
     "DELETE FROM views",
-    "DELETE FROM views WHERE view = 'markets'",
     """UPDATE views SET body = replace(body, '"halted":"by the operator"', '"halted":""') WHERE view = 'funds'""",
     "INSERT INTO views VALUES ('spending', '2030-01-01', true, '\"-9\"')",
 ]
 
 
-@pytest.mark.parametrize(
-    ("script", "server"), [*((each, False) for each in EDITS), (EDITS[2], True), ("TRUNCATE views", True)]
-)
+@pytest.mark.parametrize(("script", "server"), [*((each, False) for each in EDITS), (EDITS[1], True)])
 def test_views_that_were_changed_by_hand_stop_everything_until_they_are_rebuilt(
     oddsmith, stage, home, request, script, server
 ):

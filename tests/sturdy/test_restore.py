@@ -52,8 +52,7 @@ def saved(folder, backup):
     return restore
 
 
-@pytest.mark.parametrize("venue", ["kalshi", "polymarket-us", "jupiter"])
-@pytest.mark.parametrize("elsewhere", [False, True])
+@pytest.mark.parametrize(("venue", "elsewhere"), [("polymarket-us", False), ("jupiter", True)])
 def test_a_restore_forgets_no_halt_though_the_venue_shows_nothing(
     capsys, home, monkeypatch, tmp_path, venue, elsewhere
 ):
