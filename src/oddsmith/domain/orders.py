@@ -1,10 +1,10 @@
 """From what a fund wants (a target), through what it asks of a broker (an intent), to what happened (events)."""
 
-import os
 import re
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum, auto
+from secrets import token_hex
 from typing import Self
 
 from msgspec import Struct
@@ -17,7 +17,7 @@ _KEY_PREFIX = "odds"  # by which the engine knows its own orders in a venue's re
 
 
 def new_order_key() -> str:
-    return _KEY_PREFIX + os.urandom(14).hex()
+    return _KEY_PREFIX + token_hex(14)
 
 
 def is_order_key(text: str) -> bool:
