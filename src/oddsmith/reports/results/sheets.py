@@ -10,7 +10,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
@@ -37,12 +37,8 @@ _BLANKS = frozenset({"", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
 class Cells:
     """A column, as its distinct texts and each row's place among them. Each text is then kept and parsed once."""
 
-    places: defaultdict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
-    codes: "array[int]" = field(default_factory=lambda: array("i"))
-
-    @property
-    def texts(self) -> list[str]:
-        return [normalize("NFC", text.strip()) for text in self.places]
+    texts: list[str]
+    codes: "array[int]"
 
 
 @dataclass(frozen=True)
@@ -103,13 +99,19 @@ def read_sheet(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
             if list(map(_key, header)).count(_key(header[place])) > 1:
                 raise InputError(f"{path}: row {above + 1} names the column {header[place].strip()} twice")
         headings = {column: header[place].strip() for column, place in places.items()}
-        sheet = Sheet(path, delimiter, array("i"), headings, {column: Cells() for column in places})
-        kept = _data(sheet, rows(delimiter), above + 1, header)
-        while run := list(zip(*islice(kept, _RUN), strict=False)):
-            for column, place in places.items():
-                cells = sheet.cells[column]
-                cells.codes.extend(map(cells.places.__getitem__, run[place]))
+        sheet = Sheet(path, delimiter, array("i"), headings, {})
+        sheet.cells.update(_cells(_data(sheet, rows(delimiter), above + 1, header), places))
     return sheet
+
+
+def _cells(rows: Iterator[list[str]], places: Mapping[str, int]) -> Iterator[tuple[str, Cells]]:
+    numbers = {column: defaultdict[str, int](count().__next__) for column in places}  # of each distinct text
+    codes = {column: array("i") for column in places}
+    while run := list(zip(*islice(rows, _RUN), strict=False)):
+        for column, place in places.items():
+            codes[column].extend(map(numbers[column].__getitem__, run[place]))
+    for column in places:
+        yield column, Cells([normalize("NFC", text.strip()) for text in numbers.pop(column)], codes[column])
 
 
 @contextmanager
