@@ -39,6 +39,16 @@ def families(catalog: Catalog, events: Iterable[str]) -> list[Family]:
     return [family for family in found if family.markets > 1]
 
 
+def overbids(catalog: Catalog, events: Iterable[str]) -> dict[str, float]:
+    """For those that are families: how far an exclusive one's YES bids add up past 1."""
+    sql = """
+        SELECT event, round(total(yes_bid), 6) - 1 FROM markets
+        WHERE open AND event IN (SELECT value FROM json_each(:events)) GROUP BY event HAVING count(*) > 1
+    """
+    rows = catalog.query(sql, {"events": json.dumps(list(events))})
+    return {event: max(0.0, over) if catalog.events[event].exclusive else 0.0 for event, over in rows}
+
+
 def summed(event: EventListing, members: Sequence[Listing]) -> Family:
     asks = [listing.yes_ask for listing in members if listing.yes_ask]
     return Family(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
-from oddsmith.catalog.families import contradictions, families
+from oddsmith.catalog.families import contradictions, overbids
 from oddsmith.catalog.scanner import Ranked, Scanner, across_windows
 from oddsmith.catalog.twins import Outline, find_twins
 from oddsmith.config.playbooks import Playbook, Universe
@@ -59,15 +59,22 @@ class Shortlist:
     def event(self, listing: Listing) -> EventListing:
         return self._catalogs[venue_of(listing.market)].events[listing.event]
 
-    def eligible(self, ranked: Iterable[Ranked]) -> list[Ranked]:
-        def admitted(listing: Listing) -> bool:
-            if venue_of(listing.market) not in self._catalogs or listing.event in self._recent:
-                return False
-            if self._full and listing.event not in self._seen:
-                return False
-            return listing.event in self._held or fits(self.universe, listing, self.event(listing))
-
-        return [each for each in ranked if admitted(each.listing)] if self.wanted else []
+    def eligible(self, ranked: Sequence[Ranked]) -> list[Ranked]:
+        if not self.wanted:
+            return []
+        events = {each.listing.event for each in ranked} - self._recent
+        if self._full:
+            events &= self._seen
+        fitting: set[str] = set()
+        for catalog in self._catalogs.values():
+            listed = catalog.events
+            fitting.update(name for name in events if name in listed and _in_categories(self.universe, listed[name]))
+        held = events & self._held
+        return [
+            each
+            for each in ranked
+            if (event := each.listing.event) in held or (event in fitting and _is_quiet(self.universe, each.listing))
+        ]
 
     def in_turn(self, events: Iterable[str]) -> list[str]:
         """Holdings are revisited in up to a third of the places. New events take the rest: only they earn evidence."""
@@ -98,8 +105,7 @@ class Shortlist:
         pool = order[:_RELATED_POOL]
         gaps: dict[str, float] = {}
         for catalog in self._catalogs.values():
-            for family in families(catalog, {listing.event for listing in pool}):
-                gaps[family.event] = max(0.0, family.bids - 1) if family.exclusive else 0.0
+            gaps |= overbids(catalog, {listing.event for listing in pool})
             gaps |= {each.event: each.gap for each in reversed(contradictions(catalog))}
         twins = find_twins(self._scanner.catalogs, (Outline.of_listing(each, self.event(each)) for each in pool))
         for listing in pool:
@@ -142,11 +148,17 @@ def run_number(runtime: Runtime) -> int:
 
 
 def fits(universe: Universe, listing: Listing, event: EventListing) -> bool:
+    return _is_quiet(universe, listing) and _in_categories(universe, event)
+
+
+def _is_quiet(universe: Universe, listing: Listing) -> bool:
+    return universe.max_volume_24h is None or listing.volume_24h <= universe.max_volume_24h
+
+
+def _in_categories(universe: Universe, event: EventListing) -> bool:
     def among(categories: tuple[str, ...]) -> bool:
         return any(f"|{category.lower()}|" in event.tags for category in categories)
 
-    if universe.max_volume_24h is not None and listing.volume_24h > universe.max_volume_24h:
-        return False
     if universe.categories and not among(universe.categories):
         return False
     return not (universe.excluded_categories and among(universe.excluded_categories))
