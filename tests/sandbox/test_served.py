@@ -82,3 +82,7 @@ def test_outside_the_sandbox_its_names_are_guarded_like_any_other(looked_up, mon
 def test_a_request_of_the_wrong_shape_is_refused(origin, path, body):
     url = origin + path.format(ticker=WORLD.events(Clock().now(), "kalshi")[0].contracts[0].ticker)
     assert httpx2.request("POST" if body else "GET", url, content=body).status_code == 400
+
+
+def test_so_is_a_sale_on_jupiter_with_no_body(origin):
+    assert httpx2.delete(f"{origin}/jupiter/positions/any").status_code == 400

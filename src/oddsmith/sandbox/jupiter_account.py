@@ -4,12 +4,10 @@ import base64
 import hashlib
 from decimal import Decimal
 from itertools import count
-from typing import Any
 
 import msgspec
 from solders.transaction import VersionedTransaction
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 
 from oddsmith.domain.books import depth
@@ -18,7 +16,7 @@ from oddsmith.sandbox import solana_programs as programs
 from oddsmith.sandbox.jupiter import Jupiter, listed, micro, refusal
 from oddsmith.sandbox.jupiter_exchange import JupiterExchange
 from oddsmith.sandbox.jupiter_state import Order, Position, Row, positions_after
-from oddsmith.sandbox.replies import Json, json_reply, json_route, name_of
+from oddsmith.sandbox.replies import Json, json_route, name_of
 from oddsmith.venues.jupiter import addresses
 
 _OWNER = str(programs.OWNER)
@@ -33,7 +31,7 @@ class JupiterAccount:
         return [
             json_route("/history", self._history),
             json_route("/positions", self._positions),
-            Route("/positions/{id}", self._close, methods=["DELETE"]),
+            json_route("/positions/{id}", self._close, "DELETE"),
             json_route("/positions/{id}/claim", self._claim, "POST"),
             json_route("/orders", self._orders),
             json_route("/orders", self._create, "POST"),
@@ -98,10 +96,9 @@ class JupiterAccount:
         order = self._order(market, body["isYes"], depth(levels), levels[-1].price, deposit)
         return self._built(order, total(self._exchange.fee(each.contracts, each.price) for each in levels), swapped)
 
-    async def _close(self, request: Request) -> Response:
-        request.state.body = await request.body()
+    def _close(self, request: Request) -> Json:
         _body(request)
-        return json_reply(self._sale(request.path_params["id"], None))
+        return self._sale(request.path_params["id"], None)
 
     def _sale(self, position: str, contracts: Decimal | None) -> Json:
         key = self._held(position)
@@ -161,8 +158,8 @@ class JupiterAccount:
         return {"transaction": base64.b64encode(bytes(transaction)).decode(), "txMeta": lifetime}
 
 
-def _body(request: Request) -> dict[str, Any]:
-    body = msgspec.json.decode(request.state.body, type=dict[str, Any])
+def _body(request: Request) -> Json:
+    body = msgspec.json.decode(request.state.body, type=Json)
     if body.get("ownerPubkey") != _OWNER:
         raise refusal(400, "unknown_wallet")
     return body

@@ -18,6 +18,7 @@ from oddsmith.sandbox.account import BookSide, Depth
 from oddsmith.sandbox.events import Contract
 from oddsmith.sandbox.exchange import Bids, Number, RefusedError, best_first
 from oddsmith.sandbox.jupiter_state import Coin, JupiterState, Kind, Order, Position, Row, positions_after
+from oddsmith.sandbox.matching import depth_at
 from oddsmith.sandbox.world import World
 
 Fate = Literal["lands", "dropped", "fails"]
@@ -204,12 +205,7 @@ class JupiterExchange:
 
     def _depth(self, market: str, at: datetime) -> Depth:
         """Kept once it has been traded in, so that what the keeper took stays taken."""
-        contract, kept = self.contract(market), self.state.books.get(market)
-        step = contract.event.step(at)
-        if kept and kept.step in (None, step) and at < contract.event.closes_at:
-            return kept
-        yes, no = self.world.book(contract, "polymarket", at)
-        depth = Depth(list(yes), list(no), step)
+        depth = depth_at(self.world, self.contract(market), "polymarket", self.state.books.get(market), at)
         if any(each.open and each.market == market for each in self._state.orders):
             self._state.books[market] = depth
         return depth

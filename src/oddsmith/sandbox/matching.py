@@ -26,6 +26,15 @@ from oddsmith.sandbox.world import END_OF_TIME, World
 _INSTANT = timedelta(microseconds=1)
 
 
+def depth_at(world: World, contract: Contract, venue: str, kept: Depth | None, at: datetime) -> Depth:
+    """The kept book while it stands, and otherwise a copy of the world's."""
+    step = contract.event.step(at)
+    if kept and kept.step in (None, step) and at < contract.event.closes_at:
+        return kept
+    yes, no = world.book(contract, venue, at)
+    return Depth(list(yes), list(no), step)
+
+
 class Matcher:
     def __init__(self, world: World, venue: str, state: AccountState) -> None:
         self._world, self._venue, self.state = world, venue, state
@@ -46,11 +55,7 @@ class Matcher:
         return self.tariff.shard(self.contract(market).event.topic)
 
     def depth(self, contract: Contract, at: datetime) -> Depth:
-        step, kept = contract.event.step(at), self.state.books.get(contract.market(self._venue))
-        if kept and kept.step in (None, step) and at < contract.event.closes_at:
-            return kept
-        yes, no = self._world.book(contract, self._venue, at)
-        return Depth(list(yes), list(no), step)
+        return depth_at(self._world, contract, self._venue, self.state.books.get(contract.market(self._venue)), at)
 
     def offers(self, terms: OrderTerms, at: datetime, limit: Decimal | None = None) -> list[Level]:
         """The other traders' bids that the order crosses, in their own outcome's prices."""

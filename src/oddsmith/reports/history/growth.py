@@ -10,7 +10,7 @@ from oddsmith.reports.history.shapes import NAVS, SPANS, TRACKS, Sample, Track, 
 from oddsmith.reports.history.store import HistoryReading
 
 
-class Performance(Struct, frozen=True):
+class GrowthSoFar(Struct, frozen=True):
     """Time-weighted, and net of fees and model cost."""
 
     net_return: float
@@ -20,7 +20,7 @@ class Performance(Struct, frozen=True):
     track: Track
 
 
-def growths(past: HistoryReading) -> dict[str, Performance]:
+def growths(past: HistoryReading) -> dict[str, GrowthSoFar]:
     """Of every era and shadow that has had a value."""
     tracks, funds, found = past.live(TRACKS), past.live(FUNDS), {}
     for fund, track in tracks.items():
@@ -29,7 +29,7 @@ def growths(past: HistoryReading) -> dict[str, Performance]:
             if track.control and not is_control(fund) and track.control_start > 0:
                 ended = funds[fund].retired_at or fund.endswith(SHADOW)
                 control = (track.control_end if ended else tracks[track.control].navs[-1].net) / track.control_start - 1
-            found[fund] = Performance(last.net - 1, last.drawdown, last.max_drawdown, control, track)
+            found[fund] = GrowthSoFar(last.net - 1, last.drawdown, last.max_drawdown, control, track)
     return found
 
 

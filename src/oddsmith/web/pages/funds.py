@@ -13,7 +13,7 @@ from oddsmith.ledger.views import ASSIGNMENTS, CYCLES, EXPERIMENTS, MARKETS, SHA
 from oddsmith.reports.health import concerns
 from oddsmith.reports.history import shapes
 from oddsmith.reports.history.folding import is_control
-from oddsmith.reports.history.growth import Performance, growths, nav_series
+from oddsmith.reports.history.growth import GrowthSoFar, growths, nav_series
 from oddsmith.reports.history.shapes import ALL, SPANS, thinned
 from oddsmith.reports.meanings import MEANINGS
 from oddsmith.reports.results.trading import profit_of
@@ -136,7 +136,7 @@ def market(visit: Visit) -> Context:
     }
 
 
-def _hues(visit: Visit, growth: dict[str, Performance], chosen: str | None) -> dict[str, str]:
+def _hues(visit: Visit, growth: dict[str, GrowthSoFar], chosen: str | None) -> dict[str, str]:
     """The control is grey. Open funds have the first claim on the colours, and then the latest to be retired."""
     funds = sorted(visit.status.funds, key=lambda each: -each.retired_at.timestamp() if each.retired_at else -1e12)
     keys = [key for each in funds for key in (each.id, shadow_of(each.id)) if key in growth]
