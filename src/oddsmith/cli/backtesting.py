@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, expanded, number
+from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, NamedPath, expanded, number
 from oddsmith.cli.results import Dates, Overwrite, destinations
 from oddsmith.errors import InputError
 
@@ -23,15 +23,13 @@ def backtest(
     playbook: Annotated[
         list[str] | None, Parameter(negative="", help="A name or a folder, run in a fund of its own.")
     ] = None,
-    forecasts: Annotated[Path | None, Parameter(help="A CSV file of forecasts; each forecaster gets a fund.")] = None,
+    forecasts: Annotated[NamedPath, Parameter(help="A CSV file of forecasts; each forecaster gets a fund.")] = None,
     changes: Annotated[list[str] | None, Parameter(name="--set", negative="", help=_SET)] = None,
     held_out: Annotated[str, Parameter(help="The later share of the time, which is reported apart.")] = "0.3",
     jobs: Annotated[
         int | None, Parameter(help="Processes for a sweep (all cores).", validator=validators.Number(gte=1))
     ] = None,
-    out: Annotated[
-        Path | None, Parameter(help="The report's folder, in place of results/backtest in the home.")
-    ] = None,
+    out: Annotated[NamedPath, Parameter(help="The report's folder, in place of results/backtest in the home.")] = None,
     no_report: Annotated[Flag, Parameter(help="Only print the figures.")] = False,
     dates: Dates = None,
     fund: FundName = None,

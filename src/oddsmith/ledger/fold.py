@@ -82,7 +82,7 @@ def fold(views: Views, fact: facts.AnyFact, at: datetime) -> None:
             views.put(KNOWLEDGE, f"{fact.fund} {fact.market} {fact.playbook}", fact.knowledge)
         case facts.SkillChanged():
             earlier_text = known.text if (known := views.find(SKILLS, fact.name)) else ""
-            views.put(SKILLS, fact.name, SkillRecord(fact.status, fact.text or earlier_text, fact.detail, at))
+            views.put(SKILLS, fact.name, SkillRecord(fact.status, fact.text or earlier_text, fact.detail))
         case facts.Bound():
             views.put(FUNDS, fact.fund, replace(views.get(FUNDS, fact.fund), binding=fact.binding))
         case facts.VersionAdopted():

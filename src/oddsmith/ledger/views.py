@@ -90,7 +90,6 @@ class SkillRecord(Struct, frozen=True):
     status: SkillStatus
     text: str
     detail: str
-    changed_at: datetime
 
 
 class ExperimentRecord(Struct, frozen=True):
