@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import httpx2
 import pytest
 
 from oddsmith.config.playbooks import SHIPPED
@@ -32,7 +33,7 @@ def forecast_markets(lab, model):
     return {market["id"] for brief in briefs for market in brief["markets"]}
 
 
-def test_an_experiment_forecasts_its_parents_markets_in_a_paper_fund_of_its_own(oddsmith, lab):
+def test_an_experiment_forecasts_its_parents_markets_in_a_paper_fund_of_its_own(oddsmith, lab, monkeypatch):
     oddsmith("experiment", "start", "resolution-reading", "--model", "sim-none", "--show-price")
     funds = {each["name"]: each for each in oddsmith("run")["funds"]}
     assert forecast_markets(lab, "sim-none") == forecast_markets(lab, "sim-strong") != set()
@@ -42,6 +43,22 @@ def test_an_experiment_forecasts_its_parents_markets_in_a_paper_fund_of_its_own(
     oddsmith("monitor")
     [row] = oddsmith("experiment", "compare", CHILD)["experiments"]
     assert row["shared"]["child"]["market_brier"] == row["shared"]["parent"]["market_brier"] > 0
+    monkeypatch.setattr("oddsmith.ledger.outcomes._PAGE", 3)
+    assert oddsmith("experiment", "compare", CHILD)["experiments"] == [row]
+
+
+def test_a_job_that_starts_late_is_not_told_of_a_market_as_it_was(oddsmith, lab):
+    oddsmith.configure(f"{SETTINGS}[research]\nconcurrency = 1")
+
+    def slow_failure():
+        lab.wait(minutes=2)
+        lab.requests.clear()
+        return httpx2.Response(400)
+
+    lab.script(slow_failure)
+    oddsmith("run")
+    paths = [each.url.path for each in lab.requests]
+    assert "/trade-api/v2/markets/orderbooks" in paths[: paths.index("/v1/chat/completions")]
 
 
 def test_at_most_three_run_and_each_must_change_something_that_applies(oddsmith, tmp_path):

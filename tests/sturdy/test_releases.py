@@ -10,8 +10,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from oddsmith import __version__
+from oddsmith.cli.options import Common
 from oddsmith.ledger.database import Database
 from oddsmith.ledger.schema import metadata
+from oddsmith.reports.results.replay import extract_of
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("home-*.tar.xz"))
 
@@ -38,3 +40,13 @@ def test_a_stored_home_verifies_reports_replays_and_goes_on(oddsmith, home, monk
     assert profits("--sandbox") == profits("--from", home / "extract.json") == expected["profits"]
     assert oddsmith("backtest", "--sandbox", "--no-report", "--fund", "research")["quotes"] == expected["quotes"]
     assert oddsmith("monitor", "--sandbox", "--fund", "research")["entries"] > expected["entries"]
+
+
+def test_results_are_the_same_however_soon_views_leave_memory(oddsmith, home, monkeypatch):
+    with tarfile.open(FIXTURES[-1]) as archive:
+        archive.extractall(home, filter="data")
+    with Common(sandbox=True).runtime() as runtime:
+        held = extract_of(runtime)
+        monkeypatch.setattr("oddsmith.ledger.scratch._ENTRIES_A_FLUSH", 3)
+        assert extract_of(runtime) == held
+    assert oddsmith("verify", "--sandbox")["head"] == held.provenance.head
