@@ -45,7 +45,7 @@ def test_a_stored_home_verifies_reports_replays_and_goes_on(oddsmith, home, monk
 def test_results_are_the_same_however_soon_views_leave_memory(oddsmith, home, monkeypatch):
     with tarfile.open(FIXTURES[-1]) as archive:
         archive.extractall(home, filter="data")
-    with Common(sandbox=True).runtime() as runtime:
+    with Common(home=home, sandbox=True).runtime() as runtime:
         held = extract_of(runtime)
         monkeypatch.setattr("oddsmith.ledger.scratch._ENTRIES_A_FLUSH", 3)
         assert extract_of(runtime) == held
