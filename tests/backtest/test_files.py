@@ -149,6 +149,13 @@ def test_a_playbook_that_fails_ends_the_backtest(sheet):
     with pytest.raises(api.InputError, match="broken failed at 2031-03-10 12:00 UTC: it must return one probability"):
         run(sheet(quote()), broken)
 
+    def raising(quotes):
+        return np.stack([quotes.mid, []])
+
+    line = raising.__code__.co_firstlineno + 1
+    with pytest.raises(api.InputError, match=rf"ValueError: .* \(in raising, at line {line}\)"):
+        run(sheet(quote()), raising)
+
 
 def test_the_control_fund_on_real_prices(oddsmith):
     if not (path := DATA / "prices" / "forecastbench_questions.csv").exists():

@@ -1,7 +1,11 @@
 """Alerts, through Apprise, to a server on loopback."""
 
+from unittest.mock import patch
+
+import httpx2
 import pytest
 
+from oddsmith.research.pages import PageError
 from tests.accounts.conftest import Owner
 from tests.service.conftest import SECRET
 
@@ -172,3 +176,16 @@ def test_start_rests_a_failing_address_and_has_a_last_try_as_it_stops(oddsmith, 
     inbox.refusing = {"a"}
     recap = start(10, (9.9, inbox.refusing.clear))
     assert (recap["trail"].count("did not take"), len(inbox.lines()), recap["jobs"]["monitor"]["failed"]) == (1, 1, 0)
+
+
+def test_a_search_that_fails_is_said_by_the_run_and_told_once(oddsmith, lab, inbox):
+    oddsmith.configure(
+        '[funds.research]\nvenues = ["kalshi"]\nplaybooks = ["long-tail-news"]\n[alerts]\nsummary = "off"\n'
+        "[research]\nprices = { input = 1, output = 1 }"
+    )
+    lab.replies["/tavily/search"] = [httpx2.Response(401) for _ in range(100)]
+    with patch("oddsmith.research.dossier.Dossier.read", side_effect=PageError("it is down")):
+        assert "Search failed, so forecasts had no sources" in oddsmith.text("run").err
+    lab.replies.clear(), lab.wait(days=1), oddsmith("run")
+    first, second = (line for line in inbox.lines() if "search" in line.split() or "sources" in line)
+    assert ("answered 401" in first, second) == (True, "research finds sources again")

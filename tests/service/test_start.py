@@ -1,6 +1,7 @@
 """`start`, through the command line, on simulated time that begins at noon UTC."""
 
 import asyncio
+import itertools
 import json
 from datetime import timedelta
 from functools import partial
@@ -12,6 +13,7 @@ from filelock import FileLock
 
 from benchmarks.month import live
 from oddsmith.clock import Clock
+from oddsmith.engine.accounts import Account
 from oddsmith.errors import OddsmithError
 from oddsmith.ledger.database import Database
 from oddsmith.ledger.session import key_of
@@ -176,6 +178,23 @@ def test_quotes_follow_the_market_between_turns_and_are_pulled_at_the_end(capsys
     [fund] = owner("start", "--no-dashboard", "--speed", "inf")["funds"]
     assert books == [2, 0, 2]  # it quotes no book that wide
     assert (list(owner.exchange.state.resting()), fund["orders"]) == ([], [])
+
+
+@pytest.mark.parametrize("refused", [2, 10**6])
+def test_a_cancel_that_fails_at_the_end_is_tried_again_or_else_said(capsys, home, monkeypatch, refused):
+    owner, cancels = Owner(capsys, home, monkeypatch, "kalshi"), itertools.count()
+    owner.set_up(f'quoting = {{ markets = ["{owner.market}"] }}')
+    owner.rig.quote(owner.market, "0.47", "0.53")
+    owner("monitor"), owner.forecast(0.5)
+
+    async def cancel(self, orders, real=Account.cancel):
+        return next(cancels) >= refused and await real(self, orders)
+
+    monkeypatch.setattr(Account, "cancel", cancel)
+    timed(monkeypatch, owner.rig.clock, (1.1, terminate))
+    said = owner.text("start", "--no-dashboard", "--speed", "inf").err
+    resting = list(owner.exchange.state.resting())
+    assert (bool(resting), "may rest until" in said or "may still rest" in said) == (refused > 2,) * 2
 
 
 @pytest.mark.parametrize(("venue", "signalled"), [("kalshi", 1.1), ("polymarket-us", 1.1), ("kalshi", 4)])

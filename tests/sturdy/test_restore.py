@@ -1,8 +1,6 @@
 """The steps of docs/backup.md, on a live account."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -17,29 +15,52 @@ def test_a_live_account_restored_from_an_old_backup_is_level_with_its_venue_and_
     owner.set_up("limits = { hourly = 0.5, market = 0.05 }")
     owner.buy(0.8, "--stop", 0.3, market=earlier)
     owner.forecast(0.8, "--stop", 0.3, market=later)
-    ledger, backup, head = home / "sandbox/ledger.db", tmp_path / "backup.db", owner("verify")["head"]
-    with closing(sqlite3.connect(ledger)) as connection:
-        connection.execute("VACUUM INTO ?", [str(backup)])
+    head = owner("backup", tmp_path / "backup")["head"]
     owner("monitor")
     owner.exchange.deposit(500)
     lost, sent = owner("status")["head"], len(owner.rig.sent)
     owner.rig.wait(minutes=10)
 
-    shutil.rmtree(ledger.parent)
-    ledger.parent.mkdir()
-    backup.rename(ledger)
+    shutil.rmtree(home)
+    shutil.copytree(tmp_path / "backup", home)
     assert [owner.text("verify", "--head", each).code for each in (head, lost)] == [0, 4]
-    assert owner("monitor")["funds"][0]["bankroll"] == "1500"
+    assert "may not be this account's latest" in owner.text("doctor").out
+    stopped = owner.text("monitor")
+    assert (stopped.code, "manage_positions" in stopped.err, owner.fund()["bankroll"]) == (3, True, "1500")
     held = owner.held()
     assert (held[earlier]["by_hand"], held[earlier]["stop"]) == ("0", "0.3")
     assert (held[later]["by_hand"], held[later].get("stop")) == (held[later]["contracts"], None)
     assert (owner.agrees(), len(owner.rig.sent)) == (True, sent)
 
+    asked = owner.text("forecast", later, "--probability", 0.8, "--stop", 0.3, "--fund", "account")
+    assert "no forecast, stop or take-profit sells them" in " ".join(asked.err.split())
     owner.set_up("manage_positions = true")
     owner.forecast(0.8, "--stop", 0.3, market=later)
     owner.rig.quote(later, "0.25", "0.27")
-    owner("monitor")
+    owner.text("monitor")
     assert list(owner.held()) == [earlier]
+
+
+def test_a_backup_is_whole_or_absent(oddsmith, stage, home, tmp_path):
+    backup = tmp_path / "backups/first"
+    assert (oddsmith.text("backup", backup).code, backup.exists()) == (2, False)
+    assert "nothing to verify" in oddsmith.text("verify").out
+    assert (oddsmith.text("backup", backup).code, list(backup.parent.iterdir())) == (2, [])
+
+    oddsmith.configure('[funds.research]\nplaybooks = ["manual"]')
+    oddsmith.bet(stage.kalshi("A"), 0.9)
+    (home / "keys.env").write_text("LLM_API_KEY=secret")
+    (home / "tape/2020-01-01.db").write_text("damaged" * 100)
+    done = oddsmith.text("backup", backup)
+    assert (done.code, "2020-01-01.db" in done.err) == (0, True)
+    assert [oddsmith.text("backup", each).code for each in (backup, home / "inside")] == [2, 2]
+    assert not (backup / "keys.env").exists()
+
+    (home / "tape/2020-01-01.db").unlink()
+    before = [oddsmith("verify"), oddsmith("status")["funds"], oddsmith("backtest", "--no-report")["funds"]]
+    shutil.rmtree(home)
+    shutil.copytree(backup, home)
+    assert [oddsmith("verify"), oddsmith("status")["funds"], oddsmith("backtest", "--no-report")["funds"]] == before
 
 
 def saved(folder, backup):
@@ -52,22 +73,40 @@ def saved(folder, backup):
     return restore
 
 
-@pytest.mark.parametrize(("venue", "elsewhere"), [("polymarket-us", False), ("jupiter", True)])
+@pytest.mark.parametrize(
+    ("venue", "elsewhere", "mode"),
+    [("polymarket-us", False, "live"), ("jupiter", True, "live"), ("polymarket-us", True, "observe")],
+)
 def test_a_restore_forgets_no_halt_though_the_venue_shows_nothing(
-    capsys, home, monkeypatch, tmp_path, venue, elsewhere
+    capsys, home, monkeypatch, tmp_path, venue, elsewhere, mode
 ):
     owner = Owner(capsys, home, monkeypatch, venue)
+    owner.mode = mode
     owner("monitor"), owner.forecast()
-    restore = saved(home / "sandbox", tmp_path / "backup")
+    restore, owner.mode = saved(home / "sandbox", tmp_path / "backup"), "live"
     owner("halt")
     restore("ledger.db")
     if elsewhere:
         shutil.rmtree(home / "sandbox/watermarks")
-    assert (owner("monitor")["funds"][0]["halted"], owner.rig.orders) == (True, [])
+    assert (owner.text("monitor").code, owner.fund()["halted"], owner.rig.orders) == (3, True, [])
     assert "an older copy" in " ".join(owner.text("status").out.split())
     owner("resume"), owner("monitor")
     assert (owner.fund()["halted"], owner.rig.orders) == (False, [])  # the backup's forecast has lapsed
     assert owner.buy()
+
+
+@pytest.mark.parametrize(("venue", "holding"), [("polymarket-us", True), ("kalshi", False)])
+def test_a_new_ledger_does_not_take_over_positions_unasked(capsys, home, monkeypatch, venue, holding):
+    owner = Owner(capsys, home, monkeypatch, venue)
+    owner.buy() if holding else owner("monitor")
+    for path in home.glob("sandbox/ledger.*"):
+        path.unlink()
+    owner.rig.wait(minutes=1)
+    sent = len(owner.rig.orders)
+    owner.forecast(market=owner.rig.markets[1])
+    assert (owner.text("monitor").code, len(owner.rig.orders) - sent) == ((3, 0) if holding else (0, 1))
+    owner("resume")
+    assert owner.buy(market=owner.rig.markets[1])
 
 
 @pytest.mark.parametrize("resting", [False, True])
@@ -100,7 +139,8 @@ def test_on_a_machine_new_to_the_database_a_trade_halts_unless_the_venue_shows_i
             shutil.rmtree(home / "sandbox/watermarks")
         if trade:
             owner.exchange.by_hand(owner.rig.markets[1], "bid", 5)
-        return owner("monitor")["funds"][0]["halted"]
+        owner.text("monitor")
+        return owner.fund()["halted"]
 
     owner.buy()
     assert not halted_after(new_machine=True, trade=False)

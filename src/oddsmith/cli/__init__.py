@@ -57,6 +57,7 @@ _GROUPS: dict[str, Sequence[Callable[..., object]]] = {
         markets.preview,
         record.why,
         record.verify,
+        record.backup,
     ),
     "Results": (*backtesting.COMMANDS, *results.COMMANDS),
     "Research": (experts.watch, skills.skills, advice.advise, experiments.review, experiments.experiment),

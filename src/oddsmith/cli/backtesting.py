@@ -77,7 +77,8 @@ def _show(screen: "Screen", found: "Backtest", page: Path | None) -> None:
     from oddsmith.cli.output import gain
     from oddsmith.domain.money import dollars
 
-    screen.line(f"BACKTEST of {found.quotes:,} quotes, {found.start:%Y-%m-%d %H:%M} to {found.end:%Y-%m-%d %H:%M} UTC.")
+    quotes = f"{found.quotes:,} quote{'s' * (found.quotes != 1)}"
+    screen.line(f"BACKTEST of {quotes}, {found.start:%Y-%m-%d %H:%M} to {found.end:%Y-%m-%d %H:%M} UTC.")
     later = (f">from {found.held_out_from:%Y-%m-%d}", ">fills") if found.held_out_from else ()
     if found.trials:
         screen.heading("Ranked on the earlier period alone. Only the held-out one is a fair test of the choice")
@@ -119,7 +120,7 @@ def _show(screen: "Screen", found: "Backtest", page: Path | None) -> None:
     for each in found.funds:
         if each.positions:
             screen.line(
-                f"{each.id}: {len(each.positions):,} positions never settled, and count at their last marks.", "yellow"
+                f"{each.id}: positions that never settled count at their last marks: {len(each.positions):,}.", "yellow"
             )
         if each.halted:
             screen.line(f"{each.id} halted: {each.halt_reason}", "yellow")

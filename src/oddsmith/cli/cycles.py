@@ -86,6 +86,7 @@ def _cycle(
 ) -> None:
     from oddsmith.cli.fund_views import show_status
     from oddsmith.cli.output import Screen, asking, emit, warn_of_venues, working
+    from oddsmith.domain.forecasts import search_failures
     from oddsmith.domain.refusals import Reason
     from oddsmith.engine.cycle import cycle
     from oddsmith.reports.cycle import leave_report
@@ -123,6 +124,8 @@ def _cycle(
     warn_of_venues(done.failures)
     if failed := [each for each in work.refusals if each.reason is Reason.FORECAST_FAILED]:
         Screen(stderr=True).line(f"{len(failed)} forecasts failed. The last: {failed[-1].detail}", "yellow")
+    if said := search_failures(each.detail for each in work.refusals):
+        Screen(stderr=True).line(f"Search failed, so forecasts had no sources to buy on: {said[-1]}", "yellow")
     if done.blind:
         raise OddsmithError("no venue could be read")
     if done.stops:

@@ -26,7 +26,7 @@ def forecast(
     """Submit your own forecast. The next run or monitor within the hour sizes it."""
     from oddsmith.cli.output import Screen, emit
     from oddsmith.domain.forecasts import Estimate
-    from oddsmith.engine.forecasts import submit_own
+    from oddsmith.engine.forecasts import submit_own, unmanaged
     from oddsmith.reports.phrases import tell_forecast
     from oddsmith.venues.protocol import market_id
 
@@ -40,6 +40,8 @@ def forecast(
         raise InputError(f"--{error}") from error
     with common.runtime() as runtime:
         fact = runtime.run(submit_own(runtime, estimate, clean(thesis), fund))
+        for refusal in unmanaged(runtime, fact):
+            Screen(stderr=True).line(f"{refusal.detail}, so no forecast, stop or take-profit sells them.", "yellow")
 
     def show(screen: Screen) -> None:
         screen.line(f"{fact.market}: {tell_forecast(fact)}.")

@@ -1,12 +1,18 @@
 """Commands that read the ledger."""
 
 import re
-from typing import Annotated
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from oddsmith.cli.options import DEFAULTS, Common, Flag, FundName, VenueName, venue_or_all
 from oddsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from oddsmith.engine.runtime import Runtime
+    from oddsmith.ledger.store import Head
 
 
 def status(*, fund: FundName = None, venue: VenueName = None, common: Common = DEFAULTS) -> None:
@@ -63,17 +69,47 @@ def verify(
     common: Common = DEFAULTS,
 ) -> None:
     """Walk the ledger's hash chain and rebuild every view."""
-    from oddsmith.cli.output import emit, working
+    from oddsmith.cli.output import working
     from oddsmith.ledger.verify import verify
 
     if head is not None and not re.fullmatch(r"[0-9a-f]{12,64}", head := head.strip().lower()):
         raise InputError("--head must be a hash, or at least its first 12 digits")
     with common.runtime() as runtime, working(runtime):
-        found = verify(
-            runtime.ledger.database,
-            head=head,
-            repair=repair,
-            progress=lambda done, total: runtime.progress(f"Verifying: {done:,} of {total:,} entries"),
-        )
-    text = f"The ledger verifies: {found.entries:,} entries, head {found.hash}"
-    emit(common, {"entries": found.entries, "head": found.hash}, lambda screen: screen.line(text))
+        found = verify(runtime.ledger.database, head=head, repair=repair, progress=partial(_tell_progress, runtime))
+        empty = f"There is nothing to verify: the ledger {runtime.ledger.database.name} has no entries."
+    _show_head(common, found, f"The ledger verifies: {_told(found)}" if found.entries else empty)
+
+
+def backup(
+    folder: Annotated[Path, Parameter(help="A new folder, which becomes a copy of the home.")],
+    /,
+    *,
+    common: Common = DEFAULTS,
+) -> None:
+    """Copy the ledger and all else that cannot be made again, and verify the copy. It is safe while `start` runs."""
+    from oddsmith.cli.output import Screen, working
+    from oddsmith.config.files import own_path
+    from oddsmith.engine.backup import back_up
+
+    folder = own_path(folder, "the folder")
+    with common.runtime() as runtime, working(runtime):
+        if runtime.environment.database_url or runtime.home.pairing.exists():
+            raise InputError("this home's ledger is in PostgreSQL; back that up with pg_dump")
+        found = back_up(runtime.home, folder, partial(_tell_progress, runtime))
+    for problem in found.left_out:
+        Screen(stderr=True).line(f"Left out: {problem}", "yellow")
+    _show_head(common, found.head, f"Backed up to {folder}: {_told(found.head)}. Keep that hash elsewhere.")
+
+
+def _tell_progress(runtime: "Runtime", done: int, total: int) -> None:
+    runtime.progress(f"Verifying: {done:,} of {total:,} entries")
+
+
+def _told(head: "Head") -> str:
+    return f"{head.entries:,} entries, head {head.hash}"
+
+
+def _show_head(common: Common, head: "Head", text: str) -> None:
+    from oddsmith.cli.output import emit
+
+    emit(common, {"entries": head.entries, "head": head.hash}, lambda screen: screen.line(text))

@@ -1,5 +1,6 @@
 """What a forecaster says (an estimate), and the same once code has stamped it (a forecast)."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 
@@ -7,6 +8,8 @@ from msgspec import Struct
 
 from oddsmith.domain.books import Side, Touch
 from oddsmith.domain.money import require_between
+
+SEARCH_FAILED = "; search failed: "  # joins why a forecast is unverified to what the search service said
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -89,3 +92,7 @@ class Payer(Struct, frozen=True):
 def playbook_of(version: str) -> str:
     """Versions are written `playbook@hash`."""
     return version.partition("@")[0]
+
+
+def search_failures(unverified: Iterable[str]) -> list[str]:
+    return [said for each in unverified if (said := each.partition(SEARCH_FAILED)[2])]

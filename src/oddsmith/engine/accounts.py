@@ -31,6 +31,11 @@ class Account:
     address: str = ""  # of a wallet
     quotes: dict[str, str] = field(default_factory=dict)  # the market of each that may rest, by the venue's id
 
+    @property
+    def name(self) -> str:
+        """The same in every home, and safe in a path."""
+        return "account-" + _fingerprint(f"{self.binding.venue} {self.binding.host} {self.binding.key}")
+
     async def cancel(self, orders: Mapping[str, str]) -> bool:
         """Whether every cancel was taken. Only the next statement shows what became of each order."""
         taken = 0
@@ -71,18 +76,17 @@ async def holding_accounts(runtime: Runtime, funds: Sequence[Fund]) -> AsyncIter
     """
     async with AsyncExitStack() as stack:
         for fund in funds:
-            binding = connect(runtime, fund).binding
+            account = connect(runtime, fund)
             if fund.mode == "live":
-                name = "account-" + _fingerprint(f"{binding.venue} {binding.host} {binding.key}")
-                path = runtime.machine_state / "locks" / f"{name}.lock"
+                path = runtime.machine_state / "locks" / f"{account.name}.lock"
                 lock = filelock.AsyncFileLock(path, blocking=False, run_in_executor=False)
                 try:
                     await stack.enter_async_context(lock)
                     if runtime.postgres:
-                        await stack.enter_async_context(runtime.lock(name, wait=False))
+                        await stack.enter_async_context(runtime.lock(account.name, wait=False))
                 except filelock.Timeout:
                     raise SafetyError(
-                        f"another process is trading this {binding.venue} account; nothing was done"
+                        f"another process is trading this {account.binding.venue} account; nothing was done"
                     ) from None
         yield
 

@@ -5,20 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from oddsmith.catalog.twins import Outline
 from oddsmith.config.playbooks import Playbook
 from oddsmith.config.settings import MANUAL
+from oddsmith.decide.checks import held_by_hand
 from oddsmith.decide.standing import Score, score_of
 from oddsmith.domain.books import Book
 from oddsmith.domain.forecasts import Estimate, Forecast, Rationale
 from oddsmith.domain.markets import Status, venue_of
 from oddsmith.domain.refusals import Refusal
 from oddsmith.engine.following import follow
-from oddsmith.engine.funds import Fund, fund_ids, fund_taking, open_funds
+from oddsmith.engine.funds import Fund, describe, fund_ids, fund_taking, open_funds
 from oddsmith.engine.lookup import snapshot_of
 from oddsmith.engine.resting import own_bids
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError
 from oddsmith.ledger.entries import Forecasted, Refused
 from oddsmith.ledger.store import Writing
-from oddsmith.ledger.views import MARKETS
+from oddsmith.ledger.views import FUNDS, MARKETS
 from oddsmith.research.job import Finding
 from oddsmith.venues.hub import Snapshot
 
@@ -87,6 +88,18 @@ async def submit_own(runtime: Runtime, estimate: Estimate, thesis: str, fund_nam
     return record_forecasts(
         runtime, runtime.playbook(MANUAL), funds, [finding], {estimate.market: snapshot}, oversees=True
     )[0]
+
+
+def unmanaged(runtime: Runtime, fact: Forecasted) -> list[Refusal]:
+    """Holdings in its market that the forecast cannot sell, whatever stop it sets."""
+    with runtime.ledger.read() as reading:
+        records = reading.some(FUNDS, fact.forecast.funds).values()
+    positions = (
+        each.portfolio.positions.get(fact.market)
+        for each in records
+        if not describe(runtime, each).settings.manage_positions
+    )
+    return [held_by_hand(fact.market, held) for held in positions if held and held.by_hand]
 
 
 def _fund_for_own(runtime: Runtime, name: str | None, venue: str) -> Fund:

@@ -2,7 +2,9 @@
 
 import pkgutil
 import runpy
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +28,7 @@ def answer_of(playbook: Playbook, loaded: dict[str, Function], quotes: Quotes) -
             loaded[playbook.name] = _load(playbook)
         chance = np.asarray(loaded[playbook.name](quotes), dtype=np.float64)
     except (Exception, SystemExit) as error:
-        raise PlaybookError(f"{type(error).__name__}: {error}") from error
+        raise PlaybookError(f"{type(error).__name__}: {error}{_where(error, playbook)}") from error
     if chance.shape != shape:
         raise PlaybookError(_CONTRACT)
     return chance
@@ -37,6 +39,14 @@ def probabilities(answer: Column) -> list[float]:
     if any(each < 0 or each > 1 for each in chances):
         raise PlaybookError(_CONTRACT)
     return chances
+
+
+def _where(error: BaseException, playbook: Playbook) -> str:
+    """The deepest line of the playbook's own files, or else of the file that its function is in."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = [each for each in frames if Path(each.filename).parent == playbook.folder]
+    own = own or [each for each in frames if each.filename == frames[0].filename != __file__]
+    return f" (in {own[-1].name}, at line {own[-1].lineno})" if own else ""
 
 
 def _load(playbook: Playbook) -> Function:

@@ -20,6 +20,7 @@ from oddsmith.engine import statements
 from oddsmith.engine.accounts import Account, connect
 from oddsmith.engine.execution import report
 from oddsmith.engine.funds import Fund, current_portfolio
+from oddsmith.engine.rewinds import REWOUND
 from oddsmith.engine.runtime import Runtime
 from oddsmith.errors import InputError, SafetyError
 from oddsmith.ledger.entries import Bound, Claimed, Halted, Reconciled, Traded, Transferred
@@ -110,8 +111,10 @@ class Mirror:
         """Why a live fund was kept from trading, if that is something for its operator to look at."""
         if self.fund.mode != "live":
             return None
-        refusal = unresolved(current_portfolio(self.runtime, self.fund.id)) or self.obstacle()
-        return refusal.detail if refusal else None
+        portfolio = current_portfolio(self.runtime, self.fund.id)
+        if refusal := unresolved(portfolio) or self.obstacle():
+            return refusal.detail
+        return portfolio.halted if portfolio.halted.startswith(REWOUND) else None
 
     def obstacle(self, selling: str | None = None) -> Refusal | None:
         """To any order, or to a sale of the market given."""
@@ -170,7 +173,7 @@ class Mirror:
     async def _read_and_book(self) -> Refusal | None:
         began = self.runtime.clock.now()
         statement = await self._read()
-        await statements.halt_if_rewound(self.runtime, self.fund, self.account.reader, statement)
+        await statements.halt_if_rewound(self.runtime, self.fund, self.account, statement)
         with self.runtime.ledger.write() as writing:
             statement = statements.unseen(writing, self.fund.id, statement)
             if writing.get(FUNDS, self.fund.id).reconciled_at is None:

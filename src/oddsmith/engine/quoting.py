@@ -13,6 +13,8 @@ from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.views import MARKETS
 from oddsmith.venues.hub import Snapshot, readable
 
+_PULLS = 4
+
 
 async def quote(runtime: Runtime, fund: Fund, venue: str | None) -> None:
     """Bring the fund's quotes up to date."""
@@ -39,10 +41,11 @@ async def pull_quotes(runtime: Runtime, fund: Fund) -> None:
         return
     async with executing(runtime, fund) as execution:
         await execution.withdraw(execution.quotes())
-        # One that was cut off on its way to the venue can be cancelled only once it has been found there.
-        if execution.quotes():
-            await execution.begin(mending=False)
-            await execution.withdraw(execution.quotes())
+        # A cancel may fail, and one that was cut off on its way to the venue must first be found there.
+        for _ in range(_PULLS if fund.mode == "live" else 1):
+            if execution.quotes():
+                await execution.begin(mending=False)
+                await execution.withdraw(execution.quotes())
 
 
 def _forecast(runtime: Runtime, execution: Execution, fund: Fund, markets: Sequence[str]) -> list[str]:

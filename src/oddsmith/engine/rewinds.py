@@ -19,33 +19,40 @@ from oddsmith.ledger.views import FUNDS, MARKETS
 
 Watermark = tuple[int, str]  # an entry's number and hash
 
+_FOLDER = "watermarks"
+REWOUND = "the ledger may not be this account's latest"
+
 
 class Watermarks:
     def __init__(self, runtime: Runtime, fund: str, *, live: bool) -> None:
         """An observer leaves the machine's own alone: it may be working on a copy of the home."""
         self._runtime, self._fund = runtime, fund
-        with runtime.ledger.read() as reading:
-            name = f"{(reading.hash_of(1) or '')[:16]}-{fund.replace('/', '.')}"
         folders = {runtime.home.state, *[runtime.machine_state] * live}
-        self._paths = [folder / "watermarks" / name for folder in sorted(folders)]
+        self._paths = [folder / _FOLDER / f"{_origin(runtime)}-{fund.replace('/', '.')}" for folder in sorted(folders)]
 
     @property
     def missing(self) -> bool:
         return not any(map(_load, self._paths))
 
-    def check(self) -> None:
-        """Halt the fund if its ledger has fallen short of them, and then raise them."""
+    def evidence(self) -> str | None:
+        """That the ledger has fallen short of them."""
         marks = list(filter(None, map(_load, self._paths)))  # first, since another process may be raising them
-        if not marks and self._runtime.postgres:
-            return  # a machine may be new to the database for every cycle, so the venue's records must tell
         with self._runtime.ledger.read() as reading:
             lost = max((seq for seq, digest in marks if reading.hash_of(seq) != digest), default=None)
-            was_live = reading.get(FUNDS, self._fund).mode == "live"
+            record = reading.find(FUNDS, self._fund)
         if lost:
-            halt_rewound(self._runtime, self._fund, f"the entry {lost:,} that it once had is gone")
-        elif was_live and not marks:
-            halt_rewound(self._runtime, self._fund, "it has traded live, but not in this home or on this machine")
-        self.lift()
+            return f"the entry {lost:,} that it once had is gone"
+        # A machine may be new to a database for every cycle, so there the venue's records must tell.
+        if record and record.reconciled_at and not (marks or self._runtime.postgres):
+            return "it has read the account before, but not in this home or on this machine"
+        return None
+
+    def check(self) -> None:
+        """Halt the fund on any evidence, and then raise them."""
+        if evidence := self.evidence():
+            halt_rewound(self._runtime, self._fund, evidence)
+        if not (self._runtime.postgres and self.missing):
+            self.lift()
 
     def lift(self) -> None:
         with self._runtime.ledger.read() as reading:
@@ -54,6 +61,18 @@ class Watermarks:
             with suppress(OSError):  # one that is left behind halts nothing, and a full disk must not hold up an exit
                 if _load(path) != mark:
                     replace_file(path, msgspec.json.encode(mark))
+
+
+def take_over(runtime: Runtime, account: str) -> bool:
+    """Note that this ledger trades the account. Whether, on this machine, another was the last to."""
+    path, origin = runtime.machine_state / _FOLDER / account, _origin(runtime).encode()
+    last = b""
+    with suppress(OSError):
+        last = path.read_bytes()
+    if last != origin:
+        with suppress(OSError):
+            replace_file(path, origin)
+    return last not in (b"", origin)
 
 
 def forgotten(reading: Reading, fund: str, orders: Iterable[VenueOrder]) -> str | None:
@@ -70,13 +89,20 @@ def forgotten(reading: Reading, fund: str, orders: Iterable[VenueOrder]) -> str 
 def halt_rewound(runtime: Runtime, fund: str, evidence: str) -> None:
     """Its forecasts lapse too: what came of them is not known, and one could buy back what was stopped out."""
     reason = (
-        f"the ledger seems to be an older copy ({evidence}), so it may have lost halts, stops and stop-outs. "
-        "Compare `oddsmith status` with the venue, set the stops again, and `oddsmith resume`"
+        f"{REWOUND} ({evidence}). It is an older copy, or another home trades the account, so halts, stops and "
+        "stop-outs may be missing. Compare `oddsmith status` with the venue. Positions shown as by hand are never "
+        "sold until you set manage_positions = true and give them their stops again. Then `oddsmith resume`"
     )
     with runtime.ledger.write() as writing:
         writing.append(Halted(fund, reason))
         for market, record in writing.live(MARKETS).items():
             writing.append(*(Lapsed(fund, market, each.version) for each in record.forecasts if fund in each.funds))
+
+
+def _origin(runtime: Runtime) -> str:
+    """What every copy of a ledger has in common, and no other ledger."""
+    with runtime.ledger.read() as reading:
+        return (reading.hash_of(1) or "")[:16]
 
 
 def _load(path: Path) -> Watermark | None:

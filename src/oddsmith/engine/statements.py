@@ -10,14 +10,14 @@ from oddsmith.decide.quoting_rules import MOST_MINUTES
 from oddsmith.domain.accounts import Statement
 from oddsmith.domain.markets import Market
 from oddsmith.domain.money import CENT, total
+from oddsmith.engine.accounts import Account
 from oddsmith.engine.following import follow
 from oddsmith.engine.funds import Fund
-from oddsmith.engine.rewinds import Watermarks, forgotten, halt_rewound
+from oddsmith.engine.rewinds import Watermarks, forgotten, halt_rewound, take_over
 from oddsmith.engine.runtime import Runtime
 from oddsmith.ledger.entries import Adopted, Transferred
 from oddsmith.ledger.store import Reading, Writing
 from oddsmith.ledger.views import FUNDS, MARKETS, SEEN
-from oddsmith.venues.account import AccountReader
 
 _LONGEST_REST = timedelta(minutes=MOST_MINUTES)
 
@@ -37,7 +37,7 @@ async def follow_markets(runtime: Runtime, venue: str, statement: Statement) -> 
             follow(runtime, writing, outlines)
 
 
-async def halt_if_rewound(runtime: Runtime, fund: Fund, reader: AccountReader, statement: Statement) -> None:
+async def halt_if_rewound(runtime: Runtime, fund: Fund, account: Account, statement: Statement) -> None:
     """Before trades that the ledger has never heard of are booked as made by hand, ask whether they were its own."""
     with runtime.ledger.read() as reading:
         record, new = reading.get(FUNDS, fund.id), unseen(reading, fund.id, statement)
@@ -45,12 +45,14 @@ async def halt_if_rewound(runtime: Runtime, fund: Fund, reader: AccountReader, s
     strange, evidence = [each for each in new.fills if each.order not in known], None
     watermarks = Watermarks(runtime, fund.id, live=fund.mode == "live") if runtime.postgres else None
     if record.reconciled_at and "live" in (record.mode, fund.mode):  # another home's fund may trade what this observes
-        behind = await reader.orders_since(min(each.at for each in strange) - _LONGEST_REST) if strange else []
+        behind = await account.reader.orders_since(min(each.at for each in strange) - _LONGEST_REST) if strange else []
         theirs = {each.order for each in strange}
         with runtime.ledger.read() as reading:
             evidence = forgotten(reading, fund.id, [*new.orders, *(each for each in behind or () if each.id in theirs)])
         if behind is None and watermarks and watermarks.missing:
             evidence = f"it has no record of a trade in {strange[0].market}, and this machine is new to it"
+    if fund.mode == "live" and take_over(runtime, account.name) and statement.holdings:
+        evidence = "another ledger on this machine was the last to trade it"
     if evidence:
         halt_rewound(runtime, fund.id, evidence)
     if watermarks and watermarks.missing:

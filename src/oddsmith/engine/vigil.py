@@ -13,7 +13,7 @@ from oddsmith.engine.cycle import BusyError, Cycled, cycle
 from oddsmith.engine.desk import desk_of
 from oddsmith.engine.executing import require_an_account
 from oddsmith.engine.experts import Experts, role_models, staffed
-from oddsmith.engine.funds import Fund, distinct_playbooks, open_funds
+from oddsmith.engine.funds import Fund, current_portfolio, distinct_playbooks, open_funds
 from oddsmith.engine.jobs import ScheduledJob
 from oddsmith.engine.lanes import SharedAccounts, lane
 from oddsmith.engine.runtime import Runtime
@@ -221,6 +221,12 @@ class Vigil:
         try:
             async with asyncio.timeout(_PULL_SECONDS):
                 await Steps(lane(self._runtime)).pull([fund])
+            orders = current_portfolio(self._runtime, fund.id).orders.values() if fund.mode == "live" else ()
+            if ends := [each.intent.rests_until for each in orders if each.intent.posting and each.intent.rests_until]:
+                until = f"{max(ends):%H:%M} UTC"
+                self._on_trouble(
+                    f"{fund.id}: the venue did not confirm every cancel, so a quote may rest until {until}"
+                )
         except (OddsmithError, OSError) as error:
             if isinstance(error, SafetyError | TimeoutError) or not await self.abandon_quotes(fund):
                 self._on_trouble(f"{fund.id}: its quotes may still rest: {str(error) or 'the venue took too long'}")

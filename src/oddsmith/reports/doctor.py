@@ -15,6 +15,7 @@ from oddsmith.engine.accounts import connect
 from oddsmith.engine.allowances import allowance
 from oddsmith.engine.executing import require_an_account
 from oddsmith.engine.funds import Fund, choose, describe, distinct_playbooks, fund_records
+from oddsmith.engine.rewinds import REWOUND, Watermarks
 from oddsmith.engine.runtime import Runtime
 from oddsmith.engine.sockets import socket_of
 from oddsmith.errors import OddsmithError
@@ -160,6 +161,9 @@ async def _account(runtime: Runtime, fund: Fund, record: FundRecord) -> AsyncIte
         yield Check(f"{fund.id}: orders", "failure", finding, "Cancel it at the venue")
     if doubt := unresolved(portfolio):
         yield Check(f"{fund.id}: orders", "failure", doubt.detail)
+    if evidence := Watermarks(runtime, fund.id, live=fund.mode == "live").evidence():
+        remedy = "The next cycle halts the fund, and says what to do"
+        yield Check(f"{fund.id}: ledger", "warning", f"{REWOUND}: {evidence}", remedy)
     held = total(each.cost for each in statement.holdings.values())
     for check in _limits(
         runtime, fund, record, statement.cash + (held if statement.value is None else statement.value)

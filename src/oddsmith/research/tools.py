@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from oddsmith.domain.forecasts import SEARCH_FAILED
 from oddsmith.research.checks import Document
 from oddsmith.research.dossier import Dossier
 from oddsmith.research.pages import PageError
@@ -52,7 +53,7 @@ class WebTools:
         return bool((searches_left and not self.failure) or self.searches or any(self._dossier.received.values()))
 
     def explained(self, unverified: str) -> str:
-        return f"{unverified}; search failed: {self.failure}" if unverified and self.failure else unverified
+        return f"{unverified}{SEARCH_FAILED}{self.failure}" if unverified and self.failure else unverified
 
     def posts(self, search: SearchService) -> Tool:
         return Tool(

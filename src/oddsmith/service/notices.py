@@ -11,7 +11,7 @@ from msgspec import Struct
 from oddsmith.config.schedule import TOPICS, AlertSettings, Topic
 from oddsmith.decide.standing import Rank
 from oddsmith.domain.fees import Action
-from oddsmith.domain.forecasts import Rationale, playbook_of
+from oddsmith.domain.forecasts import Rationale, playbook_of, search_failures
 from oddsmith.domain.money import ZERO, dollars, plain
 from oddsmith.domain.orders import Fill, Unknown
 from oddsmith.domain.refusals import Reason
@@ -186,8 +186,14 @@ class _Teller:
         for venue in (each for each in calm if each in answered):
             self._ends(f"venue {venue}", "venue", f"{venue} answers again")
         failed = [each for each in done if isinstance(each, facts.Refused) and each.reason is Reason.FORECAST_FAILED]
-        if any(isinstance(each, facts.Forecasted) and each.rationale != Rationale() for each in done):
+        researched = [each for each in done if isinstance(each, facts.Forecasted) and each.rationale != Rationale()]
+        if researched:
             self._ends("model", "model", "research gives forecasts again")
+            said = search_failures(each.forecast.estimate.unverified for each in researched)
+            if not said:
+                self._ends("search", "model", "research finds sources again")
+            elif 2 * len(said) >= len(researched):
+                self._stands("search", "model", f"search failed, so forecasts had no sources to buy on: {said[-1]}")
         elif failed:
             self._stands("model", "model", f"all of a run's research failed. The last: {failed[-1].detail}")
 
