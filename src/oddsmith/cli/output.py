@@ -89,7 +89,8 @@ def emit(common: Common, document: Any, show: Callable[[Screen], None], **more: 
 @contextmanager
 def working(runtime: Runtime) -> "Iterator[Status]":
     """Show what the engine is doing, on standard error."""
-    with Console(stderr=True).status("Starting") as status:
+    console = Console(stderr=True)
+    with console.status("Starting", refresh_per_second=5 if console.is_terminal else 0.1) as status:
         runtime.progress = lambda text: status.update(Text(clean(text)))
         yield status
 
