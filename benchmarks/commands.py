@@ -117,6 +117,7 @@ SUITES = {
         "report --from {state}/results/extract.json",
         "lineage",
         "export",
+        "backup {home}.backup",
         "POSTGRES move",
     ],
     "rows": [
@@ -211,6 +212,7 @@ def has_learned(state):
 
 def one_round(suite, size, origin, pointing, folder, options):
     with tempfile.TemporaryDirectory(dir=folder) as home, ExitStack() as stack:
+        stack.callback(shutil.rmtree, f"{home}.backup", ignore_errors=True)
         names = prepared(home, suite, size, folder, options.seed) | {"kalshi": f"{origin}/trade-api/v2"}
         model = {name: value for name, value in pointing.items() if name.startswith("LLM_")}
         extras = {None: {}, "MODEL": model, "ALERTS": {"ODDSMITH_ALERT_URLS": origin.replace("http", "json")}}
