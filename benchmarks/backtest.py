@@ -94,7 +94,7 @@ def main():
     parser.add_argument("--quotes", type=int, nargs="+", default=[200_000, 2_000_000])
     parser.add_argument("--markets", type=int, default=200)
     parser.add_argument("--orders", type=int, nargs="+", default=[20, 200])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--peer", help="a Python that has nautilus_trader")
     parser.add_argument("--ours", type=Path, help=argparse.SUPPRESS)

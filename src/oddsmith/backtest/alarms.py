@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -96,10 +97,10 @@ class Alarms:
         net, days = 1 - no, block.days
         gauges = np.stack((yes, -net, bid, -ask), axis=1)
         rows = self._scanned(bid, ask, 24 * days)
-        shown = np.stack([each.take(rows) for each in (bid, ask, days, block.column("volume"))])
-        listed, over, under = block.market.take(rows), yes.take(rows), net.take(rows)
-        edges, venues = block.edges, self._board.venue.take(listed)
-        runs = edges_of(block.at.take(rows), venues) if self.code else []
+        columns: tuple[Any, ...] = (block.market, block.at, yes, net, bid, ask, days, block.column("volume"))
+        listed, times, over, under, *told = columns if len(rows) == len(bid) else (each.take(rows) for each in columns)
+        shown, edges, venues = np.stack(told), block.edges, self._board.venue.take(listed)
+        runs = edges_of(times, venues) if self.code else []
         firsts = np.searchsorted(runs, np.searchsorted(rows, edges)).tolist()
         for at, (start, end), some in zip(block.times, pairwise(edges), pairwise(firsts), strict=True):
             leads = self._basket_legs(block.market[start:end], net[start:end]) if self.baskets else []

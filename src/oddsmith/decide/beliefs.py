@@ -70,17 +70,17 @@ def believe(opinions: Sequence[Opinion], touch: Touch, bound_weight: Decimal) ->
 
 def _backing(backers: list[tuple[Opinion, Decimal]], ask: Decimal) -> Backing:
     """Shares follow each version's contribution to the edge, and the most careful exit prices hold."""
-    stops, take_profits = [], []
-    for opinion, _ in backers:
+    stops, take_profits, weights, to_settlement = [], [], {}, True
+    for opinion, contribution in backers:
         estimate, allowance = opinion.forecast.estimate, opinion.allowance
         stops += [estimate.stop, allowance.stop_loss and ask * (1 - allowance.stop_loss)]
         take_profits += [estimate.take_profit, allowance.take_gain and ask * (1 + allowance.take_gain)]
-    shares = split(ONE, {opinion.forecast.version: contribution for opinion, contribution in backers})
+        weights[opinion.forecast.version], to_settlement = contribution, to_settlement and allowance.to_settlement
     return Backing(
-        shares={version: share for version, share in shares.items() if share},
+        shares={version: share for version, share in split(ONE, weights).items() if share},
         stop=max(filter(None, stops), default=None),
         take_profit=min(filter(None, take_profits), default=None),
-        to_settlement=all(opinion.allowance.to_settlement for opinion, _ in backers),
+        to_settlement=to_settlement,
     )
 
 

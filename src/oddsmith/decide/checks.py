@@ -96,8 +96,9 @@ def _barred(prospect: Prospect, situation: Situation) -> Refusal | None:
     held = situation.portfolio.positions.get(market)
     if held and situation.sellable(held) < held.contracts:
         return held_by_hand(market, held)
-    if any(each.intent.market == market and not each.intent.posting for each in situation.portfolio.orders.values()):
-        return Refusal(market, Reason.ORDER_RESTING, "an order of this fund is already open in it")
+    for order in situation.portfolio.orders.values():
+        if order.intent.market == market and not order.intent.posting:
+            return Refusal(market, Reason.ORDER_RESTING, "an order of this fund is already open in it")
     return None
 
 
@@ -217,8 +218,9 @@ def _fit_quote(intent: Intent, situation: Situation, caps: Caps) -> Refusal | No
 
 
 def _crossing(intent: Intent, situation: Situation) -> Refusal | None:
-    if any(intent.crosses(each.intent) for each in situation.portfolio.orders.values()):
-        return Refusal(intent.market, Reason.ORDER_RESTING, "it could trade with an order of this fund's own")
+    for order in situation.portfolio.orders.values():
+        if intent.crosses(order.intent):
+            return Refusal(intent.market, Reason.ORDER_RESTING, "it could trade with an order of this fund's own")
     return None
 
 

@@ -19,7 +19,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import lru_cache
-from operator import add, sub
+from operator import add, attrgetter, sub
 from statistics import fmean
 
 from msgspec import Struct
@@ -31,6 +31,7 @@ from oddsmith.domain.fees import Fees
 from oddsmith.domain.forecasts import Estimate
 
 FRACTIONS = tuple((2 * step + 1) / 40 for step in range(20))
+_SETTLED = attrgetter("settled")
 _LOG_SCORE_FLOOR = 1e-4  # a certain forecast that fails would score infinity
 _MOST_LOG_EVIDENCE = 700.0  # the edge of a float
 
@@ -73,7 +74,7 @@ class EventRecord(Struct, frozen=True):
 
     @property
     def settled(self) -> bool:
-        return bool(self.scores) and all(score.settled for score in self.scores.values())
+        return bool(self.scores) and all(map(_SETTLED, self.scores.values()))
 
     def log_wealth(self) -> list[float] | None:
         """None while nothing has been gained or lost."""

@@ -10,7 +10,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from oddsmith.domain.money import MICRO, ONE, ZERO, total
+from oddsmith.domain.money import MICRO, ONE, ZERO
 
 
 class Side(StrEnum):
@@ -129,7 +129,10 @@ def depth(levels: Iterable[Level]) -> Decimal:
 
 
 def notional(levels: Iterable[Level]) -> Decimal:
-    return total([level.price * level.contracts for level in levels])
+    whole = ZERO
+    for level in levels:
+        whole += level.price * level.contracts
+    return whole
 
 
 def merged(levels: Iterable[Level]) -> tuple[Level, ...]:

@@ -92,8 +92,9 @@ class Execution:
         with self._runtime.ledger.write() as writing:
             orders = writing.get(FUNDS, self._booking.id).portfolio.orders
             # A paper order's fills and its end are recorded together, so one that is still open never filled.
-            for key in (key for key, order in orders.items() if not order.resting):
-                report(writing, self._booking.id, Ended(key, "interrupted before it was matched"))
+            for key, order in orders.items():
+                if not order.resting:
+                    report(writing, self._booking.id, Ended(key, "interrupted before it was matched"))
         if orders:
             await tend(self._runtime, self._fund, self._unwanted())
         return True
@@ -152,11 +153,13 @@ class Execution:
     ) -> list[Fill]:
         if not targets:
             return []
-        self._runtime.ledger.append(*(Targeted(self._fund.id, target.market, target) for target in targets))
+        self._runtime.ledger.append(*[Targeted(self._fund.id, target.market, target) for target in targets])
         intents, refusals = reconcile(targets, situation)
         self.refuse(refusals)
-        equity = situation.portfolio.equity
-        return [fill for intent in intents for fill in await self.send([intent], snapshots, equity)]
+        equity, fills = situation.portfolio.equity, []
+        for intent in intents:
+            fills += await self.send([intent], snapshots, equity)
+        return fills
 
     def refuse(self, refusals: Sequence[Refusal]) -> None:
         if refusals:
@@ -165,7 +168,9 @@ class Execution:
 
     async def send(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
         """Send one order, or the legs of one basket."""
-        return await self._place([await self._make_way(intent) for intent in intents], snapshots, equity)
+        if self._orders():
+            intents = [await self._make_way(intent) for intent in intents]
+        return await self._place(intents, snapshots, equity)
 
     async def _place(self, intents: Sequence[Intent], snapshots: Mapping[str, Snapshot], equity: Decimal) -> list[Fill]:
         fund, orders = self._booking.id, {new_order_key(): intent for intent in intents}
@@ -173,7 +178,7 @@ class Execution:
         with self._runtime.ledger.write() as writing:
             situation = self.situation(writing, snapshots)
             if not (refusal := check(intents, situation, equity)):
-                writing.append(*(self._intended(*pair, situation) for pair in orders.items()))
+                writing.append(*[self._intended(key, intent, situation) for key, intent in orders.items()])
         if refusal:
             self.refuse([refusal])
             return []

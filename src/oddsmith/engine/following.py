@@ -21,7 +21,8 @@ def follow(runtime: Runtime, writing: Writing, outlines: Sequence[Outline], peer
     others = list(outlines) if len(venues) > 1 else []
     if len(venues) == 1:  # a twin is on another venue
         own = f"{venues.pop()}:"
-        peers = [market for market in peers if not market.startswith(own)]
+        at_home = not peers or (min(peers).startswith(own) and max(peers).startswith(own))
+        peers = () if at_home else [market for market in peers if not market.startswith(own)]
     if peers:
         others += [_outline(peer.followed) for peer in writing.some(MARKETS, peers).values()]
     for outline in outlines:

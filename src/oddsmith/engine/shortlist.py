@@ -65,10 +65,12 @@ class Shortlist:
         events = {each.listing.event for each in ranked} - self._recent
         if self._full:
             events &= self._seen
-        fitting: set[str] = set()
-        for catalog in self._catalogs.values():
-            listed = catalog.events
-            fitting.update(name for name in events if name in listed and _in_categories(self.universe, listed[name]))
+        fitting = {
+            name
+            for catalog in self._catalogs.values()
+            for name in events & catalog.events.keys()
+            if _in_categories(self.universe, catalog.events[name])
+        }
         held = events & self._held
         return [
             each
@@ -156,12 +158,13 @@ def _is_quiet(universe: Universe, listing: Listing) -> bool:
 
 
 def _in_categories(universe: Universe, event: EventListing) -> bool:
-    def among(categories: tuple[str, ...]) -> bool:
-        return any(f"|{category.lower()}|" in event.tags for category in categories)
-
-    if universe.categories and not among(universe.categories):
+    if universe.categories and not _is_among(universe.categories, event):
         return False
-    return not (universe.excluded_categories and among(universe.excluded_categories))
+    return not (universe.excluded_categories and _is_among(universe.excluded_categories, event))
+
+
+def _is_among(categories: tuple[str, ...], event: EventListing) -> bool:
+    return any(f"|{category.lower()}|" in event.tags for category in categories)
 
 
 def _most_uncertain(ranked: Ranked) -> float:

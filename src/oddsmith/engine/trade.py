@@ -86,10 +86,11 @@ async def trade(
         execution.refuse(refusals)
         await execution.pursue(sales, situation, snapshots)
 
-        # A market is never left and entered in one round.
-        leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
-        staying = {market: each for market, each in snapshots.items() if market not in leaving}
-        if leaving or beside:
+        staying = snapshots
+        if sales or refusals or beside:
+            # A market is never left and entered in one round.
+            leaving = {sale.market for sale in sales} | {refusal.market for refusal in refusals}
+            staying = {market: each for market, each in snapshots.items() if market not in leaving}
             situation = execution.look(staying | beside)
         purchases, refusals = size(situation, execution.groups_of)
         execution.refuse(refusals)
@@ -138,7 +139,8 @@ def _lapse_overtaken(writing: Writing, fund: Fund, situation: Situation) -> bool
     lapsed = False
     for prospect in situation.prospects.values():
         now = prospect.book.touch
-        for forecast in (opinion.forecast for opinion in prospect.opinions):
+        for opinion in prospect.opinions:
+            forecast = opinion.forecast
             if now and forecast.touch and moved_against(forecast, forecast.lean, now, situation.limits):
                 detail = (
                     f"the mid moved from {plain(forecast.touch.mid)} to {plain(now.mid)}, against {forecast.playbook}"
