@@ -220,6 +220,7 @@ def one_round(suite, size, origin, pointing, folder, options):
         if suite == "history" and postgres.programs():
             extras["POSTGRES"] = {"ODDSMITH_DATABASE_URL": stack.enter_context(postgres.throwaway()).new_database()}
         base = {name: value for name, value in pointing.items() if name not in model} | {"ODDSMITH_HOME": home}
+        base["XDG_STATE_HOME"] = f"{home}/machine"  # or each copy of the ledger would be taken for a restore
         base |= {"KALSHI_API_BASE_URL": names["kalshi"]} if suite == "markets" else {}
         for label, extra, words in map(parts, SUITES[suite]):
             if (label == SDK and size > USUAL) or extra not in extras:
