@@ -103,13 +103,13 @@ def test_with_three_workers_and_one_killed_every_job_finishes_once(oddsmith, fle
 
 def test_the_budget_holds_across_workers_and_a_kill(oddsmith, fleet, model, stage, monkeypatch):
     url, markets = fleet.variables("")["ODDSMITH_DATABASE_URL"], list_markets(stage, monkeypatch, WATCHED)
-    oddsmith.configure(SETTINGS.format(budget="0.7"))
+    oddsmith.configure(SETTINGS.format(budget="0.6"))
     fleet.start(*NAMES)
     model.on_call = lambda call: len(model.calls) == 8 and fleet.workers[call.caller].kill()
     oddsmith("run")
 
     assert -9 in [each.exitcode for each in fleet.workers.values()]
-    assert 0 < billed(model) <= D(oddsmith("status")["spent_today"]) <= D("0.7")
+    assert 0 < billed(model) <= D(oddsmith("status")["spent_today"]) <= D("0.6")
     refused = [each["market"] for each in facts(url, "Refused") if each["reason"] == "research_budget"]
     assert refused
     assert sorted(refused + [each["market"] for each in facts(url, "Forecasted")]) == sorted(markets)
