@@ -121,7 +121,7 @@ class MemoryCatalog(Catalog):
         self._connection = sqlite3.connect(":memory:", isolation_level=None)
         self._connection.executescript(f"PRAGMA journal_mode = OFF; {';'.join(_TABLES)}; BEGIN")  # nobody else reads it
         self.close = weakref.finalize(self, self._connection.close)
-        self.events, self.sizes = {}, {}
+        self.events = {}
         _with_log10(self._connection)
 
     def show(self, sweep: str, at: datetime, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
@@ -184,10 +184,9 @@ async def _write(
         events = [event for event in page.events if event.event not in seen]
         listings = page.markets if len(events) == len(page.events) else [m for m in page.markets if m.event not in seen]
         seen.update(event.event for event in events)
-        _insert(connection, events, listings)
-        # Packed while at hand: reading them back for the tape would cost six times as much.
         for table, rows in (("events", events), ("markets", listings)):
-            if rows:
+            _insert_rows(connection, table, rows)
+            if rows:  # packed while at hand: reading them back for the tape would cost six times as much
                 connection.execute("INSERT INTO parts VALUES (?, ?)", (table, part_of(rows, rows[0]._fields)))
         markets, malformed, left_out = markets + len(listings), malformed + page.malformed, page.left_out
         progress(markets)
@@ -197,11 +196,6 @@ async def _write(
         "INSERT INTO sweep VALUES (?, ?, ?, ?, ?)", (uuid4().hex, now.isoformat(), markets, malformed, left_out)
     )
     connection.commit()
-
-
-def _insert(connection: sqlite3.Connection, events: Iterable[EventListing], listings: Iterable[Listing]) -> None:
-    _insert_rows(connection, "events", list(events))
-    _insert_rows(connection, "markets", list(listings))
 
 
 def _insert_rows(connection: sqlite3.Connection, table: str, rows: Sequence[tuple[Any, ...]]) -> None:

@@ -1,6 +1,7 @@
 """The dollars that a fund may still spend, under every cap at once."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from decimal import Decimal
 
 from oddsmith.decide.situation import Situation
@@ -71,8 +72,8 @@ class Caps:
 
     def trial(self) -> "Caps":
         """A copy to spend from."""
-        other = Caps.__new__(Caps)
-        other.__dict__ = self.__dict__ | {"_used": self._used.copy()}
+        other = copy(self)
+        other._used = self._used.copy()
         return other
 
     def draw(self, market: str, shares: Mapping[str, Decimal]) -> Draw:

@@ -249,9 +249,11 @@ def _off_grid(intent: Intent, terms: Terms) -> Refusal | None:
 def _repeat(intent: Intent, terms: Terms, situation: Situation) -> Refusal | None:
     """An order of about the same size and price as a recent one, in either direction, is likely a slip."""
     # A basket counts its own fills, and must be free to finish a leg.
-    for earlier in () if intent.basket else situation.prospects[intent.market].recent:
-        since = situation.now - timedelta(minutes=situation.limits.duplicate_minutes)
-        low, high = (terms.grid.moved(intent.yes_limit, ticks) for ticks in (-1, 1))
+    if intent.basket or not (recent := situation.prospects[intent.market].recent):
+        return None
+    since = situation.now - timedelta(minutes=situation.limits.duplicate_minutes)
+    low, high = (terms.grid.moved(intent.yes_limit, ticks) for ticks in (-1, 1))
+    for earlier in recent:
         for contracts, price in earlier.shapes if earlier.at > since else ():
             if abs(contracts - intent.contracts) <= terms.min_contracts and low <= price <= high:
                 detail = f"{plain(contracts)} were ordered at a YES price of {plain(price)} at {earlier.at:%H:%M} UTC"

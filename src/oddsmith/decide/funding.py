@@ -49,13 +49,11 @@ class Funding:
         return self
 
     def covers(self, wanted: Sizes) -> bool:
-        """Pay whole for each bet, of at most its `most`, and say whether every cap allowed it."""
+        """Pay for each bet whole, and say whether every cap allowed it."""
         for bet in self.queue:
             if contracts := wanted[bet.market]:
-                budget = bet.wish.budget(contracts)
-                if self.sizes and budget > self.caps.room(bet.draw)[0]:  # the first has the room that it was sized in
+                if self.caps.spend(bet.market, bet.draw, bet.wish.budget(contracts)):
                     return False
-                self.caps.take(bet.draw, budget)
                 self.sizes[bet.market] = contracts
         return True
 

@@ -128,10 +128,8 @@ class _Sizing:
         Wealth lies between `least` and `most` however the markets come out. So a bet's last contract adds growth if
         p (1 - cost) / most > (1 - p) cost / least.
         """
-        least, paid = (
-            self._caps.left(KELLY) or ZERO,
-            self._paid_apart + total([each.contracts for each in self._stakes]),
-        )
+        least = self._caps.left(KELLY) or ZERO
+        paid = self._paid_apart + total([each.contracts for each in self._stakes])
         for bet in queue:
             least, paid = least - bet.wish.budget(bet.most), paid + bet.most
         for bet in queue:

@@ -28,7 +28,8 @@ class Watermarks:
         """An observer leaves the machine's own alone: it may be working on a copy of the home."""
         self._runtime, self._fund = runtime, fund
         folders = {runtime.home.state, *[runtime.machine_state] * live}
-        self._paths = [folder / _FOLDER / f"{_origin(runtime)}-{fund.replace('/', '.')}" for folder in sorted(folders)]
+        name = f"{_origin(runtime)}-{fund.replace('/', '.')}"
+        self._paths = [folder / _FOLDER / name for folder in sorted(folders)]
 
     @property
     def missing(self) -> bool:

@@ -59,8 +59,7 @@ class Steps:
                 runtime.progress(f"Trading: {fund.name}")
                 lapse_expired(runtime, fund)
                 await trade(runtime, fund, markets_to_trade(runtime, fund, self.venue, only), _baskets(fund, catalogs))
-                if fund.settings.quoting.markets:
-                    await quote(runtime, fund, self.venue)
+                await quote(runtime, fund, self.venue)
 
     async def pull(self, funds: Sequence[Fund]) -> None:
         """Cancel their quotes."""
